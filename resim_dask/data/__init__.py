@@ -1,0 +1,1 @@
+"""Checked numeric data, as learners and estimators take it."""

@@ -1,0 +1,83 @@
+"""What every estimator takes and gives."""
+
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from resim_dask.data.sample import Sample
+from resim_dask.learners.base import Learner
+from resim_dask.settings import Settings
+
+
+class Case(NamedTuple):
+    """The question: how accurate is `graph`, which `learner` learned from `sample`?"""
+
+    sample: Sample
+    # Boolean matrix with a DAG extension. The knowledge is in `learner.problem.constraints`.
+    graph: np.ndarray
+    learner: Learner
+
+
+class Trials(NamedTuple):
+    """Comparisons of a graph with a DAG that stands in for the truth."""
+
+    # Trial × the six counts.
+    counts: np.ndarray
+    # [i, j]: the number of trials that scored the pair and, of those, the number whose other
+    # graph (the relearned one, or the posterior's DAG) joined i and j, or had the arrow i → j.
+    scored: np.ndarray
+    adjacent: np.ndarray
+    arrows: np.ndarray
+    # Trials whose relearned graph had a cycle or no DAG extension; they are scored as they are.
+    invalid: int = 0
+    # Things that the user should know, such as chains that never agreed.
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def join(cls, parts: "list[Trials]") -> "Trials":
+        counts, scored, adjacent, arrows, invalid, notes = zip(*parts, strict=True)
+        return cls(
+            np.concatenate(counts),
+            np.sum(scored, axis=0),
+            np.sum(adjacent, axis=0),
+            np.sum(arrows, axis=0),
+            sum(invalid),
+            tuple(dict.fromkeys(note for part in notes for note in part)),
+        )
+
+
+class Estimator(Settings):
+    """A method with its options."""
+
+    name: str
+    # Whether it makes one trial per iteration. If not, it ignores `iterations`.
+    iterates: ClassVar[bool] = True
+    # Whether `run` on parts of a range costs no more than on the whole.
+    splits: ClassVar[bool] = True
+
+    @property
+    def label(self) -> str:
+        options = self.model_dump(exclude={"name"}, exclude_defaults=True)
+        listed = ", ".join(f"{key}={value}" for key, value in options.items())
+        return f"{self.name}({listed})" if listed else self.name
+
+    def scores_all_pairs(self, variables: int) -> bool:
+        return True
+
+    def check(self, variables: int) -> None:
+        """Raise InputError if the method cannot run on so many variables."""
+
+    def run(
+        self,
+        case: Case,
+        seed: np.random.SeedSequence,
+        iterations: range,
+        progress: Callable[[int], None] | None = None,
+    ) -> Trials:
+        """An iteration's trial depends only on the case, the seed and its number."""
+        raise NotImplementedError
+
+    def interval(self, scores: np.ndarray) -> np.ndarray:
+        """From trial × score, the ends (2 × score) of a 90% interval for the truth; NaN if none."""
+        return np.full((2, scores.shape[1]), np.nan)

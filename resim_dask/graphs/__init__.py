@@ -1,0 +1,1 @@
+"""Graphs, background knowledge and the accuracy of one graph against another."""

@@ -1,0 +1,68 @@
+"""How every kernel is compiled and cached."""
+
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from platformdirs import user_cache_path
+
+F = TypeVar("F", bound=Callable[..., Any])
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, and cache it on disk."""
+    root = _cache_root()
+    if root is None:
+        return cast(F, numba.njit(**_OPTIONS)(function))
+    # numba reads the folder once, here; other libraries' kernels keep their own.
+    theirs, numba.config.CACHE_DIR = (
+        numba.config.CACHE_DIR,
+        str(root / _digest(function.__module__)),
+    )
+    try:
+        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def helper(function: F) -> F:
+    """Compile a function that only other kernels call: no Python wrapper, so it compiles sooner."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@cache
+def _digest(module_name: str) -> str:
+    """Identify a module's source and that of the kernels it imports, which numba overlooks."""
+    module = sys.modules[module_name]
+    callees = {
+        value.py_func.__module__
+        for value in vars(module).values()
+        if isinstance(value, numba.core.dispatcher.Dispatcher)
+    }
+    digest = hashlib.sha256(Path(__file__).read_bytes() + Path(str(module.__file__)).read_bytes())
+    for callee in sorted(callees - {module_name}):
+        digest.update(_digest(callee).encode())
+    return digest.hexdigest()[:16]
+
+
+@cache
+def _cache_root() -> Path | None:
+    """The first folder that is ours and writable. Cached code is run, so a shared one is unsafe."""
+    user = os.getuid() if hasattr(os, "getuid") else 0
+    preferred = Path(numba.config.CACHE_DIR or user_cache_path()) / "resim_dask"
+    for folder in (preferred, Path(tempfile.gettempdir()) / f"resim_dask-{user}"):
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError:
+            continue
+        if folder.lstat().st_uid == user:
+            return folder
+    return None

@@ -1,0 +1,1 @@
+"""Data families and fitted models."""

@@ -1,0 +1,1 @@
+"""Runs a grid of cells on Dask into a Zarr cube. Knows nothing of what a cell computes."""

@@ -1,0 +1,79 @@
+"""What the sweep needs from a study."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+Scenario = Mapping[str, str | int | float]
+Values = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One array of the cube.
+
+    `dims` is scenario, method (unless the methods share the value), replicate, then iteration
+    (if it has one), then any of the study's labelled dimensions.
+    """
+
+    dims: tuple[str, ...]
+    dtype: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The cells that a job asks for, and what each holds."""
+
+    # Every scenario has the same keys; each key becomes a coordinate along `scenario`.
+    scenarios: Sequence[Scenario]
+    # Each method's label, with the iterations that its cells need (0 if it does not iterate).
+    methods: Mapping[str, int]
+    replicates: int
+    variables: Mapping[str, Variable]
+    # The labels of further dimensions, such as {"measure": ("AR", "AP", "OR", "OP")}.
+    labels: Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One cell to compute, or to extend from `earlier` to more iterations."""
+
+    method: str
+    iterations: int
+    # The stored cell, with `iteration` cut to the iterations that are finished.
+    earlier: Values | None = None
+
+
+class Study(Protocol):
+    """A validated job. It is sent to the workers by value, with any input data inside it."""
+
+    @property
+    def kind(self) -> str:
+        """The job's `study` key."""
+
+    def layout(self) -> Layout: ...
+
+    def job(self) -> dict[str, Any]:
+        """The job with its defaults filled in, as JSON, for the cube's provenance."""
+
+    def identity(self) -> dict[str, Any]:
+        """Whatever would alter stored values, as JSON, keyed by the field to name in a refusal.
+
+        A key that both the store and the job have must have the same value in both. Other keys
+        may come and go, so that each data file or plug-in can have one.
+        """
+
+    def warm_up(self) -> None:
+        """Compile the kernels that the cells need, by a tiny computation."""
+
+    def compute(
+        self, scenario: Scenario, replicate: int, requests: Sequence[Request]
+    ) -> Iterator[Values]:
+        """Yield each requested cell in turn: every variable, without its three leading dims.
+
+        The methods of one replicate come together, since they share a data set. A cell's values
+        depend only on its labels, its iterations and the identity.
+        """
