@@ -1,0 +1,151 @@
+"""The slow, general side of checking a table: convert what can be, and word what is wrong."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from resim_dask.errors import InputError
+from resim_dask.graphs.graph import default_names
+from resim_dask.wording import counted, listed
+
+# Text that stands for a missing value: Tetrad's, R's, SAS's, UCI's, SQL's and spreadsheets'.
+MISSING_MARKS = (
+    *("", "*", "?", ".", "-", "--", "–", "—", "NA", "na", "N/A", "n/a", "<NA>", "NaN", "nan"),
+    *("NAN", "NULL", "null", "None", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#NULL!", "#REF!"),
+)
+_TRUTH = {"true": "1", "false": "0"}
+
+
+def numeric_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray]:
+    """The names and float64 rows of any table. A missing value becomes NaN."""
+    frame = as_frame(data)
+    names = tuple(frame.columns)
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(
+            f"more than one column is called {listed(repeated)}; give each its own name"
+        )
+    if len(names) < 2 or len(frame) < 3:
+        raise InputError(
+            f"the table has {counted(len(frame), 'row')} and {counted(len(names), 'column')}; it "
+            "needs at least 3 rows and 2 columns, with a row per case and a column per variable"
+        )
+    rows = np.empty(frame.shape, order="F")
+    faults = {}
+    for j, name in enumerate(names):
+        rows[:, j], not_numbers = to_numbers(frame[name])
+        if not_numbers.any():
+            first = int(not_numbers.argmax())
+            faults[name] = f"{name!r} has {str(frame[name].iloc[first])!r:.40} in row {first + 1:,}"
+    if faults:
+        raise InputError(
+            f"not every column is numeric: {listed(faults.values(), str)}. Recode such a column "
+            f"as numbers, or leave it out with {exclude_hint(list(faults))}"
+        )
+    return names, rows
+
+
+def as_frame(data: Any) -> Any:
+    """Any table as a DataFrame whose labels are text. It may share the caller's values."""
+    import pandas as pd
+
+    if hasattr(data, "to_pandas"):
+        data = data.to_pandas()
+    elif hasattr(data, "toarray"):
+        data = data.toarray()
+    try:
+        frame = pd.DataFrame(data, copy=False)
+    except (TypeError, ValueError):
+        shape = f" of shape {data.shape}" if hasattr(data, "shape") else ""
+        raise InputError(
+            f"a {type(data).__name__}{shape} is not a table; give a DataFrame or a "
+            "two-dimensional array, with a row per case and a column per variable"
+        ) from None
+    unnamed = not isinstance(data, pd.DataFrame) and isinstance(frame.columns, pd.RangeIndex)
+    labels = default_names(frame.shape[1]) if unnamed else [str(name) for name in frame.columns]
+    return frame.set_axis(labels, axis="columns")
+
+
+def to_numbers(column: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A Series as float64, and where it holds something that is neither a number nor missing."""
+    import pandas as pd
+
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), np.bool_)
+    text = column.astype("string").fillna("").str.strip()
+    missing = text.isin(MISSING_MARKS).to_numpy(np.bool_)
+    spelled = text.str.lower().replace(_TRUTH).str.replace("−", "-")
+    numbers = pd.to_numeric(spelled, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    return numbers, np.isnan(numbers) & ~missing
+
+
+def explain_bad_values(names: Sequence[str], rows: np.ndarray) -> NoReturn:
+    """Say which columns have missing, infinite or constant values."""
+    finite = np.isfinite(rows)
+    lacking = len(rows) - finite.sum(axis=0)
+    if empty := [name for name, count in zip(names, lacking, strict=True) if count == len(rows)]:
+        raise InputError(f"{listed(empty)}: no value in any row; use {exclude_hint(empty)}")
+    if lacking.any():
+        counts = [f"{names[j]!r} has {lacking[j]:,}" for j in np.flatnonzero(lacking)]
+        raise InputError(
+            f"missing or infinite values: {listed(counts, str, 30)}. Fill them in, or use the "
+            f"{finite.all(axis=1).sum():,} complete rows of {len(rows):,} with --drop-missing "
+            "(drop_missing=True)"
+        )
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    magnitude = np.maximum(np.abs(low), np.abs(high))
+    spread = (high / 2 - low / 2) / np.where(magnitude > 0, magnitude, 1)
+    # Values such as 0.3 and 0.1 + 0.2 differ by rounding alone.
+    if constant := [names[j] for j in np.flatnonzero(spread < 1e-12)]:
+        raise InputError(
+            f"constant column: {listed(constant)}. The same value in every row says nothing "
+            f"about causes; leave it out with {exclude_hint(constant)}"
+        )
+    worst = int(np.abs(np.log(magnitude)).argmax())
+    raise InputError(
+        f"{names[worst]!r} runs from {low[worst]:g} to {high[worst]:g}, which is too large or too "
+        "small to square; change its units"
+    )
+
+
+def explain_dependence(names: Sequence[str], correlation: np.ndarray) -> NoReturn:
+    """Name the smallest set of columns in which one is a linear function of the others."""
+    *others, last = (names[j] for j in _smallest_dependent_set(correlation))
+    relation = "a copy, up to units, of" if len(others) == 1 else "a weighted sum of"
+    raise InputError(
+        f"linearly dependent columns: {last!r} is {relation} {listed(others, limit=30)}, so no "
+        f"search can tell them apart. Leave one out, as with {exclude_hint([last])}"
+    )
+
+
+def exclude_hint(names: Sequence[str]) -> str:
+    """How to leave columns out, on the command line and in Python."""
+    from shlex import quote
+
+    flags = " ".join(f"--exclude {quote(name)}" for name in names[:3]) + " …" * (len(names) > 3)
+    return f"{flags} (exclude=[{listed(names, limit=3)}])"
+
+
+def _smallest_dependent_set(correlation: np.ndarray) -> np.ndarray:
+    """Exact for a pair or a single dependence. With several, the sparsest null vector is a hard
+    problem, and this takes the best of a few hundred changes of basis."""
+    closeness = np.triu(np.abs(correlation), 1)
+    if 1 - closeness.max() ** 2 < 1e-9:
+        return np.array(np.unravel_index(closeness.argmax(), closeness.shape))
+    eigenvalues, eigenvectors = np.linalg.eigh(correlation)
+    null = eigenvectors[:, : max(1, int((eigenvalues < 1e-10).sum()))].T.copy()
+    rng = np.random.default_rng(0)
+    best = np.arange(len(correlation))
+    for step in range(len(null) + 300):
+        row = step % len(null)
+        weights = np.abs(null[row])
+        pivot = rng.choice(np.flatnonzero(weights > 0.01 * weights.max()))
+        kept = null[row] / null[row, pivot]
+        null -= np.outer(null[:, pivot], kept)
+        null[row] = kept
+        support = np.abs(null) > 1e-5 * np.abs(null).max(axis=1, keepdims=True)
+        best = min(best, np.flatnonzero(support[support.sum(axis=1).argmin()]), key=len)
+        if len(best) <= 3:
+            break
+    return best
