@@ -1,0 +1,131 @@
+"""Slice a cube by label, and keep to its finished cells."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from resim_dask.errors import InputError, look_up
+
+MISSING, DONE, FAILED = 0, 1, 2
+CELL = ("scenario", "method", "replicate")
+_DIMENSIONS = (*CELL, "iteration", "measure", "count")
+
+
+def checked(cube: xr.Dataset, *studies: str) -> xr.Dataset:
+    """The cube with its labels and status in memory, and no dimension lost to `sel`."""
+    if not isinstance(cube, xr.Dataset) or "status" not in cube or "study" not in cube.attrs:
+        raise InputError("expected a cube, as `open_cube` and `run_study` return it")
+    if studies and cube.attrs["study"] not in studies:
+        raise InputError(f"this needs a {' or '.join(studies)} cube, not a {cube.study} cube")
+    # A run writes a cell's status last, so reading it first never trusts an unwritten value.
+    cube = cube.copy()
+    for name in ("status", *cube.coords):
+        cube.variables[name].load()
+    if "scenario" not in cube.dims:
+        held = [name for name in cube.coords if name not in _DIMENSIONS]
+        cube = cube.expand_dims("scenario").assign_coords(
+            {name: ("scenario", [cube[name].item()]) for name in held}
+        )
+    for name in (*CELL[1:], "measure"):
+        if name in cube.coords and name not in cube.dims:
+            cube = cube.expand_dims(name)
+    return cube
+
+
+def scenarios(cube: xr.Dataset) -> pd.DataFrame:
+    """A row for each scenario and a column for each setting, in the job's order."""
+    names = [
+        str(name)
+        for name, coordinate in cube.coords.items()
+        if coordinate.dims == ("scenario",) and name != "scenario"
+    ]
+    # Zarr lists arrays in no fixed order.
+    first = (cube.attrs.get("job", {}).get("scenarios") or [{}])[0]
+    names = [name for name in first if name in names] + sorted(set(names) - set(first))
+    columns = {name: cube[name].values.tolist() for name in names}
+    return pd.DataFrame(columns, index=range(cube.sizes["scenario"]))
+
+
+def varying(settings: pd.DataFrame) -> list[str]:
+    return [name for name in settings if settings[name].nunique() > 1]
+
+
+def label(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else " ".join(str(value).split())
+
+
+def describe(settings: Mapping[Any, Any]) -> str:
+    """Such as "family sine, samples 300"."""
+    return ", ".join(f"{name} {label(value)}" for name, value in settings.items())
+
+
+def select(cube: xr.Dataset, **where: Any) -> xr.Dataset:
+    """The part of a cube with the given labels: `select(cube, family="sine", samples=[100, 300])`.
+
+    A key is a scenario setting or a dimension. No dimension is dropped.
+    """
+    cube = checked(cube)
+    coordinates = {
+        str(name): coordinate for name, coordinate in cube.coords.items() if coordinate.ndim == 1
+    }
+    keep: dict[Any, np.ndarray] = {}
+    for name, wanted in where.items():
+        coordinate = look_up(coordinates, name, "coordinate")
+        have = pd.Series(coordinate.values.tolist())
+        wanted = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
+        if absent := set(wanted) - set(have):
+            choices = ", ".join(map(label, have.unique()[:30]))
+            raise InputError(f"the cube has no {name} {absent.pop()!r}; choose from {choices}")
+        (dimension,) = coordinate.dims
+        keep[dimension] = keep.get(dimension, True) & have.isin(wanted).to_numpy()
+        if not keep[dimension].any():
+            raise InputError(f"the cube has nothing with {describe(where)}")
+    return cube.isel({dimension: np.flatnonzero(mask) for dimension, mask in keep.items()})
+
+
+def finished(cube: xr.Dataset) -> xr.Dataset:
+    """Every per-cell variable in memory, NaN wherever the cell is not done."""
+    cube = checked(cube)
+    done = cube["status"].variable == DONE
+    if not done.any():
+        raise InputError(f"{progress(cube)} There is nothing to show; `resim run` computes cells.")
+    cube = cube.drop_dims(["iteration", "count"], errors="ignore")
+    masked = {
+        name: array.variable.compute().astype(float).where(done)
+        for name, array in cube.data_vars.items()
+        if name != "status"
+    }
+    return cube.assign(masked).transpose(*CELL, ...)
+
+
+def tally(cube: xr.Dataset) -> dict[str, int]:
+    status = cube["status"].values
+    states = {"done": DONE, "missing": MISSING, "failed": FAILED}
+    return {name: int((status == code).sum()) for name, code in states.items()}
+
+
+def progress(cube: xr.Dataset) -> str:
+    """A sentence that says how many cells are finished."""
+    counts = tally(cube)
+    done, total = counts.pop("done"), cube["status"].size
+    if done == total > 0:
+        return f"All {total:,} cells are finished."
+    lacking = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
+    return f"Partial cube: {done:,} of {total:,} cells are finished ({lacking or 'none planned'})."
+
+
+def tidy(
+    cube: xr.Dataset, columns: Mapping[str, xr.DataArray], dims: Sequence[str]
+) -> pd.DataFrame:
+    """Arrays as columns, after the scenario's settings and the labels of the other `dims`."""
+    sizes = {name: cube.sizes[name] for name in dims}
+    positions = dict(zip(dims, np.indices(tuple(sizes.values())), strict=True))
+    frame = scenarios(cube).iloc[positions.pop("scenario").ravel()].reset_index(drop=True)
+    for name, position in positions.items():
+        frame[name] = np.array(cube[name].values.tolist())[position.ravel()]
+    for name, array in columns.items():
+        frame[name] = array.variable.set_dims(sizes).values.ravel()
+    return frame

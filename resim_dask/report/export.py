@@ -1,0 +1,145 @@
+"""Save a HoloViews plot as offline HTML, or through matplotlib as PNG, SVG or PDF.
+
+A plot is styled once, with Bokeh's options; the tables here turn them into matplotlib's.
+"""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import holoviews as hv
+
+from resim_dask.errors import look_up
+from resim_dask.report import colours
+from resim_dask.report.page import Section, write_page, writing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# What each format would otherwise stamp with the time, so that equal plots give equal files.
+_FORMATS: dict[str, dict[str, None]] = {
+    ".html": {},
+    ".png": {},
+    ".svg": {"Date": None},
+    ".pdf": {"CreationDate": None},
+}
+_PIXELS_PER_INCH = 96
+_STYLE: dict[Any, Any] = {
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 9,
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "resim",
+    "text.parse_math": False,
+}
+_RENAMED = {
+    "fill_alpha": "alpha",
+    "fill_color": "facecolor",
+    "line_dash": "linestyle",
+    "line_width": "linewidth",
+    "text_align": "horizontalalignment",
+    "text_color": "color",
+    "text_font_style": "weight",
+}
+_MARKERS = dict(zip(colours.MARKERS, "os^Dv*hP", strict=True))
+
+
+def literal(text: str) -> str:
+    """Text for a tick or a label, in which Bokeh must not see TeX's delimiters."""
+    return re.sub(r"\$(?=\$)|\\(?=[\[(])", "\\g<0>\N{ZERO WIDTH SPACE}", text)
+
+
+def literal_title(text: str) -> str:
+    """Text for the `title` option, which HoloViews reads as a format string."""
+    return literal(text).replace("{", "{{").replace("}", "}}")
+
+
+def save(plot: Any, *paths: str | Path) -> None:
+    """Write the plot to each path, in the format that its suffix names."""
+    figure = None
+    for path in map(Path, paths):
+        suffix = path.suffix.lower()
+        metadata = look_up(_FORMATS, suffix, "file type")
+        if suffix == ".html":
+            write_page(path, path.stem, [Section("", [plot])])
+            continue
+        from matplotlib import rc_context
+
+        figure = figure or to_matplotlib(plot)
+        with writing(path), rc_context(_STYLE):
+            figure.savefig(path, dpi=200, metadata=metadata)
+
+
+def to_matplotlib(plot: Any) -> "Figure":
+    """The plot as a matplotlib Figure, with one legend above all its panels."""
+    import holoviews.plotting.mpl  # noqa: F401
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    panels = list(plot) if isinstance(plot, hv.Layout) else [plot]
+    rows, columns = plot.shape if isinstance(plot, hv.Layout) else (1, 1)
+    with rc_context(_STYLE):
+        figure = Figure(_inches(panels, rows, columns), layout="constrained")
+        key = {}
+        for position, panel in enumerate(panels, 1):
+            axes = figure.add_subplot(rows, columns, position)
+            renderer = hv.renderer("matplotlib")
+            renderer.get_plot(_restyled(panel), fig=figure, axis=axes)
+            title = axes.get_title()
+            axes.set_title("")
+            axes.set_title(title, loc="left", size=10, weight="bold")
+            if 0 < _options(panel).get("xrotation", 0) < 90:
+                for text in axes.get_xticklabels():
+                    text.set(ha="right", rotation_mode="anchor")
+            if legend := axes.get_legend():
+                names = [text.get_text() for text in legend.get_texts()]
+                key |= dict(zip(names, legend.legend_handles, strict=True))
+                legend.remove()
+        if key:
+            place = {"loc": "outside upper center", "ncols": min(len(key), 5), "frameon": False}
+            for handle in figure.legend(list(key.values()), list(key), **place).legend_handles:
+                handle.set_alpha(1)
+    return figure
+
+
+def _inches(panels: list[Any], rows: int, columns: int) -> tuple[float, float]:
+    """Room for Bokeh's frames, and for the titles and tick labels around them."""
+    options = [_options(panel) for panel in panels]
+    width = max(each.get("frame_width", each.get("width", 600) - 60) for each in options)
+    height = max(each.get("frame_height", each.get("height", 340) - 80) for each in options)
+
+    def longest(axis: str, among: list[dict[str, Any]]) -> int:
+        ticks = [tick for each in among for tick in each.get(axis) or () if isinstance(tick, tuple)]
+        return max((len(str(text)) for _, text in ticks), default=0)
+
+    left = 50 + 7 * longest("yticks", options)
+    below = 75 + 5 * longest("xticks", [each for each in options if each.get("xrotation")])
+    size = columns * (width + left), rows * (height + below) + 30
+    return size[0] / _PIXELS_PER_INCH, size[1] / _PIXELS_PER_INCH
+
+
+def _options(element: Any) -> dict[str, Any]:
+    return element.opts.get(backend="bokeh", defaults=False).kwargs
+
+
+def _restyled(element: Any) -> Any:
+    options = {_RENAMED.get(name, name): value for name, value in _options(element).items()}
+    if isinstance(element, hv.Overlay):
+        element = hv.Overlay([_restyled(layer) for layer in element])
+    if "size" in options:
+        options["s"] = (0.75 * options.pop("size")) ** 2
+    if "marker" in options:
+        options["marker"] = _MARKERS.get(options["marker"], "o")
+    if "text_font_size" in options:
+        options["size"] = float(options["text_font_size"].removesuffix("pt"))
+    if "text_baseline" in options:
+        options["verticalalignment"] = options["text_baseline"].replace("middle", "center")
+    if "line_color" in options:
+        filled = isinstance(element, hv.Area | hv.Spread | hv.Polygons | hv.Rectangles | hv.Scatter)
+        options["edgecolor" if filled else "color"] = options["line_color"] or "none"
+    for name in ("hooks", "legend_opts", "legend_position", "gridstyle", "fontsize"):
+        options.pop(name, None)
+    known = hv.Store.options("matplotlib")[type(element).__name__].groups.values()
+    allowed = {name for group in known for name in group.allowed_keywords.values}
+    options = {name: value for name, value in options.items() if name in allowed}
+    return element.opts(backend="matplotlib", clone=True, **{**options, "aspect": "auto"})

@@ -1,0 +1,91 @@
+"""One self-contained HTML page of text, tables and plots, which works offline."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader
+from markupsafe import Markup
+
+from resim_dask.errors import InputError
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("resim_dask.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+
+
+class Table(NamedTuple):
+    """Cells are text. The first `labels` columns name the row; the others hold figures."""
+
+    title: str
+    frame: pd.DataFrame
+    labels: int = 1
+
+    def _repr_html_(self) -> str:
+        return _TEMPLATES.get_template("table.html").render(table=self)
+
+
+class Section(NamedTuple):
+    """Each part is a paragraph (str), a Table, a HoloViews plot or ready-made HTML (Markup)."""
+
+    title: str
+    parts: Sequence[Any]
+
+
+def stylesheet() -> str:
+    return _TEMPLATES.get_template("page.css").render()
+
+
+def html(part: str | Table) -> Markup:
+    if isinstance(part, Table):
+        return Markup(part._repr_html_())
+    return part if isinstance(part, Markup) else Markup("<p>{}</p>").format(part)
+
+
+def render_page(title: str, sections: Sequence[Section], lead: Sequence[str] = ()) -> str:
+    """All text is escaped, but for Markup. Bokeh is loaded only if there is a plot."""
+    parts = [part for section in sections for part in section.parts]
+    plots = [part for part in parts if not isinstance(part, str | Table)]
+    scripts, places = _embed(plots) if plots else (Markup(), iter(()))
+    bodies = [
+        [html(part) if isinstance(part, str | Table) else next(places) for part in section.parts]
+        for section in sections
+    ]
+    return _TEMPLATES.get_template("page.html").render(
+        title=title,
+        lead=lead,
+        sections=[(section.title, body) for section, body in zip(sections, bodies, strict=True)],
+        scripts=scripts,
+    )
+
+
+def write_page(
+    path: str | Path, title: str, sections: Sequence[Section], lead: Sequence[str] = ()
+) -> None:
+    page = render_page(title, sections, lead)
+    with writing(path) as target:
+        target.write_text(page, encoding="utf-8")
+
+
+@contextmanager
+def writing(path: str | Path) -> Iterator[Path]:
+    """Make the file's folder, and report a failure to write as bad input."""
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        yield Path(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another path") from None
+
+
+def _embed(plots: Sequence[Any]) -> tuple[Markup, Iterator[Markup]]:
+    import holoviews as hv
+    from bokeh.embed import components
+    from bokeh.embed.bundle import bundle_for_objs_and_resources
+    from bokeh.resources import INLINE
+
+    models = [hv.render(plot, backend="bokeh") for plot in plots]
+    script, places = components(models)
+    library, _ = bundle_for_objs_and_resources(models, INLINE)
+    return Markup(library + script), (Markup(f"<figure>{place}</figure>") for place in places)

@@ -1,0 +1,112 @@
+"""Statistics over a cube's replicates. They never average over a scenario setting."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import ndtri, stdtrit
+
+from resim_dask.errors import InputError
+from resim_dask.report import cells
+
+SELECTION_MEASURES = ("f1", "best_f1", "sensitivity", "ppv", "model_error")
+_ROW = ("scenario", "method", "measure")
+# An interval that ends on the truth covers it, whatever the rounding.
+_ROUNDING = 1e-6
+
+
+def summarize(cube: xr.Dataset) -> pd.DataFrame:
+    """A row for each scenario, method and measure, from the finished cells only.
+
+    After the settings, `method` and `measure` come `cells` (finished), `n` (those in which the
+    measure is defined), and `mean`, `ci_low`, `ci_high` (its 95% confidence interval) and `sd`: of
+    the error in a resimulation cube, the estimate in a case cube, the score in a selection cube.
+
+    A resimulation cube adds `rmse`, the mean `estimate` and `actual`, and `coverage`, the share of
+    a method's 90% intervals that hold the truth. A case cube adds those intervals' mean ends, `low`
+    and `high`. Both are NaN for a method without intervals.
+    """
+    cube = outcomes(cube)
+    value = cube["value"]
+    columns = {"cells": (cube["status"] == cells.DONE).sum("replicate"), **mean_interval(value)}
+    if cube.study == "resimulation":
+        columns["rmse"] = mean(value**2) ** 0.5
+        for name in ("estimate", "actual"):
+            columns[name] = mean(cube[name].where(value.notnull()))
+        columns["coverage"] = mean(_holds(cube["low"], cube["high"], cube["actual"]))
+    elif cube.study == "case":
+        columns |= {name: mean(cube[name]) for name in ("low", "high")}
+    return cells.tidy(cube, columns, _ROW)
+
+
+def coverage(cube: xr.Dataset) -> pd.DataFrame:
+    """How often each method's 90% interval holds the truth, for the methods that have one."""
+    cube = cells.finished(cells.checked(cube, "resimulation"))
+    frame = cells.tidy(cube, _share(_holds(cube["low"], cube["high"], cube["actual"])), _ROW)
+    return frame[frame["n"] > 0].reset_index(drop=True)
+
+
+def bracketing(cube: xr.Dataset, first: str = "fsim", second: str = "hsim") -> pd.DataFrame:
+    """How often the truth lies between two methods' estimates from the same data."""
+    if first == second:
+        raise InputError("bracketing needs two different methods")
+    cube = cells.finished(cells.select(cells.checked(cube, "resimulation"), method=[first, second]))
+    low = cube["estimate"].min("method", skipna=False)
+    high = cube["estimate"].max("method", skipna=False)
+    inside = _holds(low, high, cube["actual"].isel(method=0, drop=True))
+    columns = _share(inside) | {"width": mean((high - low).where(inside.notnull()))}
+    return cells.tidy(cube, columns, ("scenario", "measure"))
+
+
+def published(cube: xr.Dataset) -> pd.DataFrame:
+    """The figures that a case job quotes for comparison, as `method`, `measure` and `mean`."""
+    rows = [
+        (source, measure, value)
+        for source, figures in (cube.attrs.get("job", {}).get("published") or {}).items()
+        for measure, value in figures.items()
+        if measure in cube["measure"].values.tolist()
+    ]
+    return pd.DataFrame(rows, columns=["method", "measure", "mean"])
+
+
+def outcomes(cube: xr.Dataset) -> xr.Dataset:
+    """The finished cells, with whatever the study reports as `value`, along `measure`."""
+    cube = cells.finished(cells.checked(cube, "resimulation", "case", "selection"))
+    if cube.study != "selection":
+        return cube.assign(value=cube["error" if cube.study == "resimulation" else "estimate"])
+    if "value" in cube:
+        return cube
+    names = [name for name in SELECTION_MEASURES if name in cube]
+    value = cube[names].to_dataarray("measure").transpose(..., "measure")
+    return cube[["status"]].assign(value=value)
+
+
+def mean(values: xr.DataArray) -> xr.DataArray:
+    """Over the replicates that have a value; NaN, without a warning, if none has."""
+    return values.sum("replicate") / _at_least(values.count("replicate"), 1)
+
+
+def mean_interval(values: xr.DataArray) -> dict[str, xr.DataArray]:
+    """The mean over replicates with Student's 95% interval."""
+    n, centre = values.count("replicate"), mean(values)
+    freedom = _at_least(n - 1, 1)
+    sd = (((values - centre) ** 2).sum("replicate") / freedom) ** 0.5
+    half = stdtrit(freedom, 0.975) * sd / (freedom + 1) ** 0.5
+    return {"n": n, "mean": centre, "ci_low": centre - half, "ci_high": centre + half, "sd": sd}
+
+
+def _at_least(count: xr.DataArray, minimum: int) -> xr.DataArray:
+    return count.where(count >= minimum)
+
+
+def _holds(low: xr.DataArray, high: xr.DataArray, truth: xr.DataArray) -> xr.DataArray:
+    inside = (low - _ROUNDING <= truth) & (truth <= high + _ROUNDING)
+    return inside.where((low + high + truth).notnull())
+
+
+def _share(hits: xr.DataArray) -> dict[str, xr.DataArray]:
+    """The share of replicates with Wilson's 95% interval, which stays inside [0, 1]."""
+    count, share = hits.count("replicate"), mean(hits)
+    pull = ndtri(0.975) ** 2 / _at_least(count, 1)
+    centre = (share + pull / 2) / (1 + pull)
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return {"n": count, "share": share, "ci_low": centre - half, "ci_high": centre + half}

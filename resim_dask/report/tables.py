@@ -1,0 +1,99 @@
+"""A cube's summary as tables for people: a row per scenario and method, a column per measure."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from resim_dask.report import cells, summary
+from resim_dask.report.page import Table
+
+NO_VALUE = "n/a"
+
+
+def summary_tables(cube: xr.Dataset) -> list[Table]:
+    cube = summary.outcomes(cube)
+    frame = summary.summarize(cube)
+    settings = cells.varying(cells.scenarios(cube))
+    if cube.study == "resimulation":
+        return _resimulation_tables(cube, frame, settings)
+    if cube.study == "case":
+        return _case_tables(cube, frame, settings)
+    title = "Mean score ± 95% confidence interval (best_f1: the best on the method's own path)"
+    return [_wide(title, frame, [*settings, "method"], _with_margin(frame), "cells")]
+
+
+def preamble(cube: xr.Dataset) -> list[str]:
+    """What the tables leave out: how many cells they rest on, and the settings that never vary."""
+    cube = cells.checked(cube)
+    settings = cells.scenarios(cube)
+    held = settings.drop(columns=cells.varying(settings))
+    lines = [cells.progress(cube)]
+    if not held.empty:
+        lines.append(f"In every scenario: {cells.describe(held.astype(object).iloc[0].to_dict())}.")
+    return lines
+
+
+def _resimulation_tables(cube: xr.Dataset, frame: pd.DataFrame, settings: list[str]) -> list[Table]:
+    keys = [*settings, "method"]
+    title = "Mean error (estimate - actual) ± 95% confidence interval"
+    tables = [_wide(title, frame, keys, _with_margin(frame, "+.3f"), "cells")]
+
+    rmse = _wide("Root mean squared error", frame, keys, _text(frame["rmse"]))
+    overall = frame["rmse"].to_numpy().reshape(-1, cube.sizes["measure"]).mean(axis=1)
+    tables.append(rmse._replace(frame=rmse.frame.assign(mean=_text(overall))))
+
+    # The methods share the truth, which is known wherever any of them has finished.
+    truth = {"mean": summary.mean(cube["actual"].reduce(np.fmax.reduce, "method"))}
+    actual = cells.tidy(cube, truth, ("scenario", "measure"))
+    tables.append(_wide("Mean actual accuracy", actual, settings, _text(actual["mean"])))
+
+    if frame["coverage"].notna().any():
+        bounded = frame[frame.groupby("method")["coverage"].transform("count") > 0]
+        title = "How often the 90% interval holds the actual accuracy"
+        tables.append(_wide(title, bounded, keys, _text(bounded["coverage"], ".0%")))
+    if {"fsim", "hsim"} <= set(frame["method"]):
+        between = summary.bracketing(cube)
+        title = "How often the actual accuracy lies between fsim and hsim"
+        tables.append(_wide(title, between, settings, _text(between["share"], ".0%")))
+    return tables
+
+
+def _case_tables(cube: xr.Dataset, frame: pd.DataFrame, settings: list[str]) -> list[Table]:
+    keys = [*settings, "method"]
+    title = "Estimated accuracy, mean of the runs ± Monte Carlo noise (95%; no bound on the truth)"
+    ours = _wide(title, frame, keys, _with_margin(frame), "cells")
+    quoted = summary.published(cube)
+    if not quoted.empty:
+        theirs = _wide(title, quoted, ["method"], _text(quoted["mean"], ".2f")).frame
+        rows = pd.concat([ours.frame, theirs.assign(cells="published")], ignore_index=True)
+        ours = ours._replace(frame=rows.fillna(""))
+    tables = [ours]
+    bounded = frame[frame.groupby("method")["low"].transform("count") > 0]
+    if not bounded.empty:
+        ends = zip(_text(bounded["low"]), _text(bounded["high"]), strict=True)
+        ranges = [NO_VALUE if low == NO_VALUE else f"{low} to {high}" for low, high in ends]
+        tables.append(_wide("90% interval for the true accuracy", bounded, keys, ranges))
+    return tables
+
+
+def _wide(title: str, frame: pd.DataFrame, keys: list[str], text: list[str], *extra: str) -> Table:
+    rows: dict[tuple, dict[str, str]] = {}
+    for record, figure in zip(frame.to_dict("records"), text, strict=True):
+        names = {name: cells.label(record[name]) for name in (*keys, *extra)}
+        rows.setdefault(tuple(record[key] for key in keys), names)[record["measure"]] = figure
+    return Table(title, pd.DataFrame(list(rows.values())).fillna(""), len(keys))
+
+
+def _text(values: Iterable[float], form: str = ".3f") -> list[str]:
+    return [NO_VALUE if math.isnan(value) else format(value, form) for value in values]
+
+
+def _with_margin(frame: pd.DataFrame, form: str = ".3f") -> list[str]:
+    margins = _text(frame["ci_high"] - frame["mean"])
+    return [
+        mean if margin == NO_VALUE else f"{mean} ± {margin}"
+        for mean, margin in zip(_text(frame["mean"], form), margins, strict=True)
+    ]
