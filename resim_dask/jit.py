@@ -10,10 +10,34 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_STEP_OPTIONS = {
+    **_OPTIONS,
+    "no_cpython_wrapper": True,
+    "_nrt": False,
+    "fastmath": {"reassoc", "contract"},
+}
+
+
+class _Announcement(event.Listener):
+    """Says why the first call is slow. numba sends this event only when its cache misses."""
+
+    made = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.made and started.data["dispatcher"].__module__.startswith("resim_dask."):
+            self.made = True
+            print("resim: compiling kernels; this happens once per install", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcement())
 
 
 def kernel(function: F) -> F:
@@ -35,6 +59,16 @@ def kernel(function: F) -> F:
 def helper(function: F) -> F:
     """Compile a function that only other kernels call: no Python wrapper, so it compiles sooner."""
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def step(function: F) -> F:
+    """A helper that allocates nothing, and so skips reference counting: for inner loops."""
+    return cast(F, numba.njit(**_STEP_OPTIONS)(function))
+
+
+def inline(function: F) -> F:
+    """A step so small that it is always compiled into its callers."""
+    return cast(F, numba.njit(forceinline=True, **_STEP_OPTIONS)(function))
 
 
 @cache

@@ -20,6 +20,18 @@ class Settings(BaseModel):
             raise InputError("; ".join(problems)) from None
 
 
+class Named(Settings):
+    """A learner or a method, with its options."""
+
+    name: str
+
+    @property
+    def label(self) -> str:
+        options = self.model_dump(exclude={"name"}, exclude_defaults=True)
+        listed = ", ".join(f"{key}={value}" for key, value in options.items())
+        return f"{self.name}({listed})" if listed else self.name
+
+
 def _describe(problem: Any) -> str:
     if problem["type"] == "extra_forbidden":
         text = "unknown key"

@@ -1,8 +1,19 @@
 """A checked numeric table with its correlation matrix."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from resim_dask.data.checks import explain_bad_values, explain_dependence, numeric_rows
+from resim_dask.errors import InputError
+from resim_dask.graphs.graph import default_names
+
+MAX_VARIABLES = 2_000
+MAX_CELLS = 200_000_000
+# A column with a smaller share of its variance to itself is a linear function of the others.
+_DEPENDENT = 1e-10
+_CELLS_PER_BLOCK = 1 << 16
 
 
 class Sample(NamedTuple):
@@ -11,3 +22,109 @@ class Sample(NamedTuple):
     correlation: np.ndarray
     # Size × variables, float64, in the user's units and never written to. None for a covariance.
     rows: np.ndarray | None
+
+
+def as_sample(data: Any) -> Sample:
+    """Check a DataFrame or array. Plain numbers take a path of a few dozen microseconds."""
+    if isinstance(data, Sample):
+        return data
+    if len(shape := getattr(data, "shape", ())) == 2:
+        check_size(*shape)
+    names, rows = _plain_rows(data) or numeric_rows(data)
+    check_size(*rows.shape)
+    with np.errstate(all="ignore"):
+        centre, scatter = _moments(rows)
+        spread = np.sqrt(scatter.diagonal() / len(rows))
+        # NaN fails each comparison too.
+        if not ((spread > np.maximum(1e-13 * abs(centre), 1e-140)).all() and spread.max() < 1e140):
+            explain_bad_values(names, rows)
+    correlation = to_correlation(scatter)
+    _check_independence(names, correlation, len(rows))
+    return Sample(names, len(rows), correlation, rows)
+
+
+def from_covariance(matrix: np.ndarray, names: Sequence[str], size: int) -> Sample:
+    covariance = np.array(matrix, dtype=np.float64, order="C")
+    check_size(0, len(names))
+    if not 2 <= len(names) < size:
+        raise InputError(
+            f"a covariance matrix needs 2 or more variables and more cases than variables, not "
+            f"{len(names)} variables and {size} cases; check the sample size, or give the rows"
+        )
+    if flat := [name for name, own in zip(names, covariance.diagonal(), strict=True) if own <= 0]:
+        raise InputError(f"{flat[0]!r} has no positive variance; leave it out with --exclude")
+    correlation = to_correlation(covariance)
+    if not np.allclose(correlation, correlation.T) or np.linalg.eigvalsh(correlation)[0] < -1e-9:
+        raise InputError(
+            "no data can have this covariance matrix: it is not symmetric and positive definite; "
+            "look for a mistyped or over-rounded entry"
+        )
+    _check_independence(tuple(names), correlation, size)
+    return Sample(tuple(names), size, (correlation + correlation.T) / 2, None)
+
+
+def from_rows(rows: np.ndarray) -> Sample:
+    """Simulated rows, which need no check."""
+    return Sample(default_names(rows.shape[1]), len(rows), correlation_of(rows), rows)
+
+
+def correlation_of(rows: np.ndarray) -> np.ndarray:
+    return to_correlation(_moments(rows)[1])
+
+
+def to_correlation(covariance: np.ndarray) -> np.ndarray:
+    scale = 1 / np.sqrt(covariance.diagonal())
+    return covariance * (scale * scale[:, None])
+
+
+def check_size(rows: int, variables: int) -> None:
+    if variables > MAX_VARIABLES:
+        raise InputError(
+            f"{variables:,} variables are more than the limit of {MAX_VARIABLES:,}; keep those "
+            "that matter, or transpose the table if its rows are the variables"
+        )
+    if rows * variables > MAX_CELLS:
+        raise InputError(
+            f"{rows:,} rows of {variables:,} variables are more than the limit of {MAX_CELLS:,} "
+            "values; take a sample of the rows, or give their covariance matrix"
+        )
+
+
+def _plain_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray] | None:
+    """The names and rows of a table that needs no conversion and no explanation."""
+    if type(data) is np.ndarray:
+        rows, names = data, default_names(data.shape[1] if data.ndim == 2 else 0)
+    elif hasattr(data, "iloc") and data.ndim == 2:
+        rows, names = data.to_numpy(), tuple(map(str, data.columns.tolist()))
+    else:
+        return None
+    if rows.dtype.kind not in "fiub" or not 2 <= len(names) == len(set(names)) or len(rows) < 3:
+        return None
+    return names, rows.astype(np.float64, copy=False)
+
+
+def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The means and centred cross-products, in blocks that stay in the processor's cache."""
+    height = min(max(_CELLS_PER_BLOCK // rows.shape[1], 1024), len(rows))
+    ones = np.ones(height)
+    # Near enough to the mean that a large offset costs no digits.
+    shift = ones @ rows[:height] / height
+    sums, scatter = 0.0, 0.0
+    for start in range(0, len(rows), height):
+        block = rows[start : start + height] - shift
+        sums, scatter = sums + ones[: len(block)] @ block, scatter + block.T @ block
+    offset = np.asarray(sums) / len(rows)
+    return shift + offset, scatter - len(rows) * (offset * offset[:, None])
+
+
+def _check_independence(names: tuple[str, ...], correlation: np.ndarray, size: int) -> None:
+    if size > len(names):
+        try:
+            least = np.linalg.cholesky(correlation).diagonal().min() ** 2
+        except np.linalg.LinAlgError:
+            least = 0.0
+    else:
+        # So few rows are always dependent, and learners bound the parents; copies still matter.
+        least = 1 - np.abs(np.triu(correlation, 1)).max() ** 2
+    if least < _DEPENDENT:
+        explain_dependence(names, correlation)

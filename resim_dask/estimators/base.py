@@ -7,7 +7,7 @@ import numpy as np
 
 from resim_dask.data.sample import Sample
 from resim_dask.learners.base import Learner
-from resim_dask.settings import Settings
+from resim_dask.settings import Named
 
 
 class Case(NamedTuple):
@@ -47,20 +47,13 @@ class Trials(NamedTuple):
         )
 
 
-class Estimator(Settings):
+class Estimator(Named):
     """A method with its options."""
 
-    name: str
     # Whether it makes one trial per iteration. If not, it ignores `iterations`.
     iterates: ClassVar[bool] = True
     # Whether `run` on parts of a range costs no more than on the whole.
     splits: ClassVar[bool] = True
-
-    @property
-    def label(self) -> str:
-        options = self.model_dump(exclude={"name"}, exclude_defaults=True)
-        listed = ", ".join(f"{key}={value}" for key, value in options.items())
-        return f"{self.name}({listed})" if listed else self.name
 
     def scores_all_pairs(self, variables: int) -> bool:
         return True

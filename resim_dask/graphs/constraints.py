@@ -18,3 +18,7 @@ class Constraints(NamedTuple):
 
     def any(self) -> bool:
         return bool(self.forbidden.any() or self.required.any())
+
+    def banned(self) -> np.ndarray:
+        """The arrows that no graph may have: the forbidden, and the reverses of the required."""
+        return np.ascontiguousarray(self.forbidden | self.required.T)

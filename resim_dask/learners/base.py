@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from resim_dask.graphs.constraints import Constraints
-from resim_dask.settings import Settings
+from resim_dask.settings import Named
 
 DEFAULT_PENALTY = 2.0
 
 
-class LearnerSettings(Settings):
+class LearnerSettings(Named):
     """None means "not given": the learner's default applies, and a learner refuses an option
     that it would ignore."""
 

@@ -1,0 +1,123 @@
+"""Full and hybrid resimulation (Kummerfeld and Cooper): redraw variables, relearn, compare."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from resim_dask.data.sample import correlation_of
+from resim_dask.errors import InputError
+from resim_dask.estimators.base import Case, Estimator, Trials
+from resim_dask.estimators.draws import draw_correlation, draw_rows
+from resim_dask.graphs.accuracy import adjacencies, arrows, count
+from resim_dask.graphs.cpdag import extension
+
+# The model's DAG, the redrawn variables, the relearned graph, and whether that has no extension.
+Outcome = tuple[np.ndarray, np.ndarray, np.ndarray, bool]
+_PAIRS_PER_BATCH = 1 << 22
+
+
+class Resimulation(Estimator):
+    # Whether each iteration starts from the last one's data, and draws with structural variance.
+    chained: ClassVar[bool] = False
+
+    def redrawn(self, variables: int) -> int:
+        raise NotImplementedError
+
+    def scores_all_pairs(self, variables: int) -> bool:
+        return self.redrawn(variables) == variables
+
+    def check(self, variables: int) -> None:
+        if self.redrawn(variables) > variables:
+            raise InputError(f"{self.label}: size is more than the {variables} variables")
+
+    def run(
+        self,
+        case: Case,
+        seed: np.random.SeedSequence,
+        iterations: range,
+        progress: Callable[[int], None] | None = None,
+    ) -> Trials:
+        self.check(len(case.graph))
+        first = 0 if self.chained else iterations.start
+        seeds = seed.generate_state(iterations.stop)[first:].tolist()
+        outcomes = islice(self._outcomes(case, seeds, progress), iterations.start - first, None)
+        total: list[Trials] = []
+        while batch := list(islice(outcomes, _PAIRS_PER_BATCH // case.graph.size + 1)):
+            total = [Trials.join([*total, _tally(batch)])]
+        return total[0]
+
+    def _outcomes(
+        self, case: Case, seeds: list[int], progress: Callable[[int], None] | None
+    ) -> Iterator[Outcome]:
+        _, size, correlation, rows = case.sample
+        graph, search, reads_rows = case.graph, case.learner.search, case.learner.reads_rows
+        kept, chained = len(graph) - self.redrawn(len(graph)), self.chained
+        for seed in seeds:
+            if rows is None or (size > len(graph) and not reads_rows):
+                dag, redrawn, drawn = draw_correlation(
+                    graph, correlation, size, kept, chained, seed
+                )
+                new_rows, relearned, invalid = rows, search(drawn), False
+            else:
+                dag, redrawn, new_rows = draw_rows(graph, correlation, rows, kept, chained, seed)
+                drawn = correlation_of(new_rows)
+                relearned = search(new_rows if reads_rows else drawn)
+                invalid = extension(relearned) is None
+            if chained:
+                graph, correlation, rows = graph if invalid else relearned, drawn, new_rows
+            if progress:
+                progress(1)
+            yield dag, redrawn, relearned, invalid
+
+
+class Fsim(Resimulation):
+    name: Literal["fsim"] = "fsim"
+
+    def redrawn(self, variables: int) -> int:
+        return variables
+
+
+class Hsim(Resimulation):
+    name: Literal["hsim"] = "hsim"
+    size: Annotated[int, Field(ge=1, strict=True)] | Literal["all"] = 1
+
+    def redrawn(self, variables: int) -> int:
+        return variables if self.size == "all" else self.size
+
+
+class ChainedHsim(Resimulation):
+    """Hsim as the authors' code runs it. It exists to reproduce their published figures."""
+
+    name: Literal["hsim-chained"] = "hsim-chained"
+    chained: ClassVar[bool] = True
+    splits: ClassVar[bool] = False
+
+    def redrawn(self, variables: int) -> int:
+        return 1
+
+
+def _tally(outcomes: list[Outcome]) -> Trials:
+    dags, redrawn, relearned, invalid = (np.array(part) for part in zip(*outcomes, strict=True))
+    learned_arrows = arrows(relearned)
+    scored = scored_pairs(dags | learned_arrows, redrawn)
+    return Trials(
+        count(dags, relearned, scored),
+        scored.sum(axis=0),
+        (adjacencies(relearned) & scored).sum(axis=0),
+        (learned_arrows & scored).sum(axis=0),
+        int(invalid.sum()),
+    )
+
+
+def scored_pairs(either_arrows: np.ndarray, redrawn: np.ndarray) -> np.ndarray:
+    """Per trial, the pairs inside the redrawn set, and between it and any parent of it."""
+    trials, variables = either_arrows.shape[:2]
+    trial = np.arange(trials)[:, None]
+    involved = either_arrows[trial, :, redrawn].any(axis=1)
+    involved[trial, redrawn] = True
+    pairs = np.zeros_like(either_arrows)
+    pairs[trial, redrawn] = involved[:, None, :]
+    return adjacencies(pairs) & ~np.eye(variables, dtype=np.bool_)

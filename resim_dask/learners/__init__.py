@@ -1,0 +1,64 @@
+"""Learners of a graph from data. To add one, write a builder and add its line to LEARNERS."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from resim_dask.data.sample import Sample
+from resim_dask.errors import InputError, look_up
+from resim_dask.learners.base import Learner, LearnerSettings, Problem
+
+# Each is "module:builder" in this package, imported only when named.
+LEARNERS = {
+    "fges": "ges:build_fges",
+    "ges": "ges:build_ges",
+    "boss": "boss:build",
+}
+
+
+def resolve(learner: Any, **options: Any) -> tuple[LearnerSettings, Callable[..., Any] | None]:
+    """Settings from a name, "module:function" or a function, and the function if it is one."""
+    if callable(learner):
+        name = f"{learner.__module__}:{getattr(learner, '__qualname__', type(learner).__name__)}"
+        return LearnerSettings.parse({"name": name, **options}), learner
+    settings = LearnerSettings.parse({"name": learner, **options})
+    return settings, plug_in(settings.name)
+
+
+def plug_in(name: str) -> Callable[..., Any] | None:
+    """The user's function that a name stands for, or None for one of our learners."""
+    if ":" in name:
+        function: Callable[..., Any] = _member("function:load")(name)
+        return function
+    look_up(LEARNERS, name, "learner")
+    return None
+
+
+def make_learner(
+    settings: LearnerSettings, problem: Problem, function: Callable[..., Any] | None = None
+) -> Learner:
+    function = function or plug_in(settings.name)
+    learner: Learner = (
+        _member("function:build")(settings, problem, function)
+        if function
+        else _member(LEARNERS[settings.name])(settings, problem)
+    )
+    return learner
+
+
+def learn(learner: Learner, sample: Sample) -> np.ndarray:
+    if not learner.reads_rows:
+        return learner.search(sample.correlation)
+    if sample.rows is None:
+        raise InputError(
+            f"{learner.settings.name} needs the rows, not a covariance matrix; "
+            "give the table, or use fges, ges or boss"
+        )
+    return learner.search(sample.rows)
+
+
+def _member(place: str) -> Any:
+    module, name = place.split(":")
+    return getattr(import_module(f"{__name__}.{module}"), name)

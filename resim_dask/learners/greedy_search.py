@@ -1,0 +1,349 @@
+"""The core of GES and FGES: phases that apply the best valid operator until none gains.
+
+Each target keeps its best operator, and is rescored only when a change could give it a better
+one. The kernel holds no state but the graph, so it can stop at any step and be called again.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from resim_dask.graphs.bitsets import (
+    Bits,
+    add,
+    after,
+    assign,
+    clear,
+    common_within,
+    discard,
+    empty_sets,
+    first,
+    has,
+    intersect,
+    overlap,
+    pop,
+    size,
+    subtract,
+    unite,
+    within,
+)
+from resim_dask.graphs.pdag import (
+    Pdag,
+    Repair,
+    complete,
+    new_repair,
+    pdag_from_matrix,
+    write_matrix,
+)
+from resim_dask.jit import helper, inline, kernel, step
+from resim_dask.learners.operators import can_be_parents, delete, insert, list_cliques, reach
+from resim_dask.learners.regression import (
+    Regression,
+    condition,
+    new_regression,
+    start,
+    strength_to_add,
+    strength_to_keep,
+)
+
+# The kinds of phase. The first three insert: between variables that are correlated, that have a
+# common neighbour which is no collider between them, or between any.
+CORRELATED, UNSHIELDED, ANY_PAIR, BACKWARD = 0, 1, 2, 3
+# Beyond one clique per variable. Only a clique of more than ten undirected neighbours needs more.
+SPARE_CLIQUES = 1024
+# Multiplications, roughly, after which the kernel returns so that Python can see a Ctrl-C.
+WORK_PER_CALL = 500_000_000
+
+
+class Limits(NamedTuple):
+    threshold: float
+    max_degree: int
+    max_parents: int
+
+
+class Best(NamedTuple):
+    """Each target's best operator. A gain is the distance of its strength from the threshold."""
+
+    gain: np.ndarray
+    source: np.ndarray
+    clique: Bits
+    # The nodes along paths that made a better Insert invalid.
+    watched: Bits
+    # Targets to rescore, and nodes at the degree cap.
+    stale: Bits
+    full: Bits
+
+
+class Scratch(NamedTuple):
+    cliques: Bits
+    members: np.ndarray
+    sources: Bits
+    reached: Bits
+    frontier: Bits
+
+
+@kernel
+def run_phases(
+    correlation: np.ndarray,
+    matrix: np.ndarray,
+    banned: np.ndarray,
+    required: np.ndarray,
+    phases: np.ndarray,
+    threshold: float,
+    max_degree: int,
+    max_parents: int,
+) -> int:
+    """Improve the CPDAG in `matrix`, and return the number of phases that were finished."""
+    nodes = len(matrix)
+    graph, repair, fit = pdag_from_matrix(matrix), new_repair(banned), new_regression(correlation)
+    best, scratch = _new_workspace(nodes)
+    limits = Limits(threshold, max_degree, max_parents)
+    for node in range(nodes):
+        add(repair.pending, node)
+    complete(graph, repair)
+    finished, work, backward_is_done = 0, 0, False
+    while finished < len(phases) and work < WORK_PER_CALL:
+        phase = phases[finished]
+        if not (phase == BACKWARD and backward_is_done):
+            steps, work = _run_phase(
+                graph, repair, fit, best, scratch, required, limits, phase, work
+            )
+            backward_is_done = phase == BACKWARD or (backward_is_done and steps == 0)
+        finished += work < WORK_PER_CALL
+    write_matrix(graph, matrix)
+    return finished
+
+
+@helper
+def _new_workspace(nodes: int) -> tuple[Best, Scratch]:
+    sets = empty_sets(5, nodes)
+    gain, source = np.empty(nodes, np.float64), np.empty(nodes, np.int64)
+    best = Best(gain, source, empty_sets(nodes, nodes), empty_sets(nodes, nodes), sets[0], sets[1])
+    cliques = np.empty((nodes + SPARE_CLIQUES, sets.shape[1]), np.int64)
+    return best, Scratch(cliques, np.empty(nodes, np.int64), sets[2], sets[3], sets[4])
+
+
+@step
+def _run_phase(
+    graph: Pdag,
+    repair: Repair,
+    fit: Regression,
+    best: Best,
+    scratch: Scratch,
+    required: np.ndarray,
+    limits: Limits,
+    phase: int,
+    work: int,
+) -> tuple[int, int]:
+    """Return the steps taken, and the work so far: below WORK_PER_CALL if the phase finished."""
+    for node in range(len(best.gain)):
+        add(best.stale, node)
+        _note_degree(graph, best, limits, node)
+    steps = 0
+    while True:
+        target = pop(best.stale)
+        while target >= 0:
+            work += _rescore(graph, repair, fit, best, scratch, required, limits, phase, target)
+            target = pop(best.stale)
+        target, gain = -1, 0.0
+        for node in range(len(best.gain)):
+            if best.gain[node] > gain:
+                target, gain = node, best.gain[node]
+        if target < 0:
+            return steps, min(work, WORK_PER_CALL - 1)
+        source, clique = best.source[target], best.clique[target]
+        if phase == BACKWARD:
+            delete(graph, repair, source, target, clique)
+        elif _is_still_valid(graph, best, scratch, source, target):
+            insert(graph, repair, source, target, clique)
+        else:
+            add(best.stale, target)
+            continue
+        complete(graph, repair)
+        steps += 1
+        if work >= WORK_PER_CALL:
+            return steps, work
+        _note_degree(graph, best, limits, source)
+        _note_degree(graph, best, limits, target)
+        _mark_stale(graph, repair, best, phase, source, target)
+
+
+@inline
+def _note_degree(graph: Pdag, best: Best, limits: Limits, node: int) -> None:
+    if size(graph.near[node]) > limits.max_degree:
+        add(best.full, node)
+    else:
+        discard(best.full, node)
+
+
+@inline
+def _is_still_valid(graph: Pdag, best: Best, scratch: Scratch, source: int, target: int) -> bool:
+    """Steps elsewhere can spoil an Insert: by the degree cap, a new neighbour or a new path."""
+    clique = best.clique[target]
+    if has(best.full, source) or not common_within(
+        graph.near[source], graph.neighbours[target], clique
+    ):
+        return False
+    reach(graph, target, clique, scratch.reached, scratch.frontier)
+    return not has(scratch.reached, source)
+
+
+@inline
+def _mark_stale(
+    graph: Pdag, repair: Repair, best: Best, phase: int, source: int, target: int
+) -> None:
+    assign(best.stale, graph.near[source])
+    intersect(best.stale, graph.near[target])
+    node = pop(repair.changed)
+    while node >= 0:
+        add(best.stale, node)
+        if phase == UNSHIELDED or repair.has_knowledge:
+            unite(best.stale, graph.near[node])
+        node = pop(repair.changed)
+    node = pop(repair.cut)
+    while node >= 0:
+        for watcher in range(len(best.gain)):
+            if has(best.watched[watcher], node):
+                add(best.stale, watcher)
+        node = pop(repair.cut)
+
+
+@inline
+def _rescore(
+    graph: Pdag,
+    repair: Repair,
+    fit: Regression,
+    best: Best,
+    scratch: Scratch,
+    required: np.ndarray,
+    limits: Limits,
+    phase: int,
+    target: int,
+) -> int:
+    """Find the target's best valid operator, and return the work done."""
+    best.gain[target] = 0.0
+    clear(best.watched[target])
+    if phase != BACKWARD and not _list_sources(
+        graph, repair, fit, best, scratch, limits, phase, target
+    ):
+        return 0
+    start(fit, target)
+    parents = depth = _regress_on(fit, target, graph.parents[target], 0, 0)
+    work = parents * parents + 1
+    for index in range(list_cliques(graph, target, scratch.cliques, scratch.members)):
+        clique = scratch.cliques[index]
+        if repair.has_knowledge and not can_be_parents(graph, target, clique):
+            continue
+        depth = _regress_on(fit, target, clique, parents, depth)
+        work += 4 * depth + 4
+        if phase == BACKWARD:
+            _best_delete(graph, fit, best, required, limits, target, clique, depth)
+        elif depth < limits.max_parents:
+            _best_insert(graph, fit, best, scratch, limits, target, clique, depth)
+    return work * len(best.gain)
+
+
+@inline
+def _regress_on(fit: Regression, target: int, members: Bits, depth: int, held: int) -> int:
+    """Put the members after the first `depth` predictors, reusing the `held` ones that match."""
+    member = first(members)
+    while member >= 0:
+        if depth >= held or fit.predictors[depth] != member:
+            condition(fit, target, depth, member)
+            held = 0
+        depth, member = depth + 1, after(members, member)
+    return depth
+
+
+@inline
+def _list_sources(
+    graph: Pdag,
+    repair: Repair,
+    fit: Regression,
+    best: Best,
+    scratch: Scratch,
+    limits: Limits,
+    phase: int,
+    target: int,
+) -> bool:
+    """Write the sources that this phase may join to the target; return whether there are any."""
+    if has(best.full, target):
+        return False
+    sources = scratch.sources
+    clear(sources)
+    if phase == UNSHIELDED:
+        between = first(graph.near[target])
+        while between >= 0:
+            if has(graph.children[target], between):
+                unite(sources, graph.children[between])
+                unite(sources, graph.neighbours[between])
+            else:
+                unite(sources, graph.near[between])
+            between = after(graph.near[target], between)
+    else:
+        floor = limits.threshold if phase == CORRELATED else -1.0
+        row = fit.correlation[target]
+        for word in range(len(sources)):
+            part, bits = row[word << 6 : (word + 1) << 6], 0
+            for offset in range(len(part)):
+                bits |= (part[offset] * part[offset] > floor) << offset
+            sources[word] = bits
+    subtract(sources, graph.near[target])
+    subtract(sources, repair.banned[target])
+    subtract(sources, best.full)
+    return overlap(sources, sources)
+
+
+@inline
+def _best_insert(
+    graph: Pdag,
+    fit: Regression,
+    best: Best,
+    scratch: Scratch,
+    limits: Limits,
+    target: int,
+    clique: Bits,
+    depth: int,
+) -> None:
+    """Chickering's theorem 15: the clique holds NA(y, x), and blocks every path from y to x."""
+    paths_are_known = False
+    source = first(scratch.sources)
+    while source >= 0:
+        gain = strength_to_add(fit, target, depth, source) - limits.threshold
+        if gain > best.gain[target] and common_within(
+            graph.near[source], graph.neighbours[target], clique
+        ):
+            if not paths_are_known:
+                reach(graph, target, clique, scratch.reached, scratch.frontier)
+                paths_are_known = True
+            if has(scratch.reached, source):
+                unite(best.watched[target], scratch.reached)
+            else:
+                _keep(best, target, gain, source, clique)
+        source = after(scratch.sources, source)
+
+
+@inline
+def _best_delete(
+    graph: Pdag,
+    fit: Regression,
+    best: Best,
+    required: np.ndarray,
+    limits: Limits,
+    target: int,
+    clique: Bits,
+    depth: int,
+) -> None:
+    """Chickering's theorem 17. Here the clique includes the source, if that is a neighbour."""
+    for position in range(depth):
+        source = fit.predictors[position]
+        if within(clique, graph.near[source]) and not required[source, target]:
+            gain = limits.threshold - strength_to_keep(fit, target, depth, position)
+            if gain > best.gain[target]:
+                _keep(best, target, gain, source, clique)
+
+
+@inline
+def _keep(best: Best, target: int, gain: float, source: int, clique: Bits) -> None:
+    best.gain[target], best.source[target] = gain, source
+    assign(best.clique[target], clique)

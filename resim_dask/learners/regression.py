@@ -1,0 +1,98 @@
+"""One variable regressed on a growing list of others, from the correlation matrix.
+
+Each predictor adds a row of the Cholesky factor, across all variables, which gives the partial
+correlation of the target with every candidate at once. A parent's gain in score is monotone in
+that correlation's square, its "strength", so searches compare strengths and take no logarithm.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from resim_dask.jit import helper, inline, step
+
+# A variable with less variance left than this is explained already, up to rounding.
+EXHAUSTED = 1e-12
+
+
+class Regression(NamedTuple):
+    """Row d of `variance` and `covariance` holds what is left after the first d predictors."""
+
+    correlation: np.ndarray
+    predictors: np.ndarray
+    factor: np.ndarray
+    variance: np.ndarray
+    covariance: np.ndarray
+
+
+def strength_threshold(size: int, penalty: float) -> float:
+    """The strength at which −n·ln(residual variance) gains what one more parent costs."""
+    return -math.expm1(-penalty * math.log(size) / size)
+
+
+@helper
+def new_regression(correlation: np.ndarray) -> Regression:
+    variables = len(correlation)
+    shape = (variables + 1, variables)
+    variance = np.empty(shape, np.float64)
+    for variable in range(variables):
+        variance[0, variable] = correlation[variable, variable]
+    predictors = np.empty(variables, np.int64)
+    return Regression(
+        correlation, predictors, np.empty(shape, np.float64), variance, np.empty(shape, np.float64)
+    )
+
+
+@inline
+def start(fit: Regression, target: int) -> None:
+    for variable in range(len(fit.predictors)):
+        fit.covariance[0, variable] = fit.correlation[target, variable]
+
+
+@step
+def condition(fit: Regression, target: int, depth: int, predictor: int) -> None:
+    """Keep the first `depth` predictors, and add one."""
+    fit.predictors[depth] = predictor
+    row, source = fit.factor[depth], fit.correlation[predictor]
+    scale = 1 / math.sqrt(max(fit.variance[depth, predictor], EXHAUSTED))
+    for variable in range(len(row)):
+        row[variable] = scale * source[variable]
+    for earlier in range(depth):
+        source = fit.factor[earlier]
+        weight = scale * source[predictor]
+        for variable in range(len(row)):
+            row[variable] -= weight * source[variable]
+    weight = row[target]
+    before, left = fit.variance[depth], fit.variance[depth + 1]
+    for variable in range(len(row)):
+        left[variable] = before[variable] - row[variable] * row[variable]
+    before, left = fit.covariance[depth], fit.covariance[depth + 1]
+    for variable in range(len(row)):
+        left[variable] = before[variable] - weight * row[variable]
+
+
+@inline
+def strength_to_add(fit: Regression, target: int, depth: int, candidate: int) -> float:
+    variance = max(fit.variance[depth, candidate], EXHAUSTED)
+    return fit.covariance[depth, candidate] ** 2 / (
+        variance * max(fit.variance[depth, target], EXHAUSTED)
+    )
+
+
+@step
+def strength_to_keep(fit: Regression, target: int, depth: int, position: int) -> float:
+    """The strength of the predictor at this position, given the others."""
+    # Solve for the predictor's column of the inverse factor, in the factor's spare last row.
+    column = fit.factor[len(fit.predictors)]
+    coefficient = precision = 0.0
+    for row in range(position, depth):
+        predictor = fit.predictors[row]
+        total = 1.0 if row == position else 0.0
+        for earlier in range(position, row):
+            total -= fit.factor[earlier, predictor] * column[earlier]
+        column[row] = total / fit.factor[row, predictor]
+        precision += column[row] * column[row]
+        coefficient += column[row] * fit.factor[row, target]
+    explained = coefficient * coefficient / precision
+    return explained / (explained + max(fit.variance[depth, target], EXHAUSTED))

@@ -1,0 +1,123 @@
+"""Random causal models to simulate from. To add a family, add its line to FAMILIES."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from resim_dask.graphs.cpdag import topological_order
+
+# From the parents' values (parent × sample) to the child's.
+Mechanism = Callable[[np.ndarray, Generator], np.ndarray]
+
+
+def _each(parents: np.ndarray, rng: Generator, low: float, high: float) -> np.ndarray:
+    return rng.uniform(low, high, (len(parents), 1))
+
+
+def _signs(parents: np.ndarray, rng: Generator) -> np.ndarray:
+    return rng.choice([-1.0, 1.0], (len(parents), 1))
+
+
+def _standardised(parents: np.ndarray) -> np.ndarray:
+    return (parents - parents.mean(axis=1, keepdims=True)) / parents.std(axis=1, keepdims=True)
+
+
+def _with_noise(effects: np.ndarray, rng: Generator, low: float = 1, high: float = 3) -> np.ndarray:
+    """The sum of the effects, and Gaussian noise with a variance between low and high."""
+    return effects.sum(axis=0) + rng.normal(0, np.sqrt(rng.uniform(low, high)), effects.shape[1])
+
+
+def linear(parents: np.ndarray, rng: Generator) -> np.ndarray:
+    return _with_noise(_each(parents, rng, 0.5, 1.5) * parents, rng)
+
+
+def sine(parents: np.ndarray, rng: Generator) -> np.ndarray:
+    wave = _each(parents, rng, 5, 8) * np.sin(parents / _each(parents, rng, 1, 1.5))
+    return _with_noise(_each(parents, rng, 0.5, 1) * parents + wave, rng, 1, 1)
+
+
+def signed(parents: np.ndarray, rng: Generator) -> np.ndarray:
+    return _with_noise(_each(parents, rng, -1, 1) * parents, rng)
+
+
+def weak(parents: np.ndarray, rng: Generator) -> np.ndarray:
+    return _with_noise(_signs(parents, rng) * _each(parents, rng, 0.1, 0.4) * parents, rng)
+
+
+def tanh(parents: np.ndarray, rng: Generator) -> np.ndarray:
+    inputs = _each(parents, rng, 0.5, 1.5) * parents + _each(parents, rng, -1, 1)
+    return _with_noise(
+        _signs(parents, rng) * _each(parents, rng, 1.5, 3) * np.tanh(inputs), rng, 1, 1
+    )
+
+
+def non_gaussian(parents: np.ndarray, rng: Generator) -> np.ndarray:
+    size = parents.shape[1]
+    unit_noises = (
+        rng.uniform(-np.sqrt(3), np.sqrt(3), size),
+        rng.exponential(1, size) - 1,
+        rng.laplace(0, np.sqrt(0.5), size),
+    )
+    noise = np.sqrt(rng.uniform(1, 3)) * unit_noises[rng.integers(len(unit_noises))]
+    return (_each(parents, rng, 0.5, 1.5) * parents).sum(axis=0) + noise
+
+
+def interaction(parents: np.ndarray, rng: Generator) -> np.ndarray:
+    inputs = _standardised(parents)
+    products = inputs[1:] * inputs[:-1]
+    effects = np.concatenate([inputs, products])
+    return _with_noise(_signs(effects, rng) * _each(effects, rng, 0.5, 1.5) * effects, rng, 1, 1)
+
+
+def quadratic(parents: np.ndarray, rng: Generator) -> np.ndarray:
+    inputs = _standardised(parents)
+    bend = _signs(parents, rng) * _each(parents, rng, 0.3, 0.8) * inputs**2
+    return _with_noise(_each(parents, rng, 0.3, 1) * inputs + bend, rng, 1, 1)
+
+
+FAMILIES: dict[str, Mechanism] = {
+    "linear": linear,
+    "sine": sine,
+    "signed": signed,
+    "weak": weak,
+    "tanh": tanh,
+    "non-gaussian": non_gaussian,
+    "interaction": interaction,
+    "quadratic": quadratic,
+}
+
+
+def random_dag(variables: int, edges: int, rng: Generator) -> np.ndarray:
+    """A uniform choice of forward pairs, shuffled so that the columns hide the causal order."""
+    tails, heads = np.triu_indices(variables, 1)
+    chosen, place = rng.choice(len(tails), edges, replace=False), rng.permutation(variables)
+    dag = np.zeros((variables, variables), dtype=np.bool_)
+    dag[place[tails[chosen]], place[heads[chosen]]] = True
+    return dag
+
+
+def simulate(
+    family: str, variables: int, edges: int, samples: int, rng: Generator, hidden: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The true DAG and its rows.
+
+    Each hidden confounder is a further cause of two variables. The truth is the DAG among the
+    measured variables, so an edge that only a confounder explains counts as a mistake.
+    """
+    dag = np.pad(random_dag(variables, edges, rng), (0, hidden))
+    for confounder in range(variables, variables + hidden):
+        dag[confounder, rng.choice(variables, 2, replace=False)] = True
+    return dag[:variables, :variables].copy(), simulate_dag(family, dag, samples, rng)[
+        :, :variables
+    ]
+
+
+def simulate_dag(family: str, dag: np.ndarray, samples: int, rng: Generator) -> np.ndarray:
+    order = topological_order(dag)
+    if order is None:
+        raise ValueError("only a DAG can be simulated")
+    columns = np.empty((len(dag), samples))
+    for node in order:
+        columns[node] = FAMILIES[family](columns[dag[:, node]], rng)
+    return columns.T

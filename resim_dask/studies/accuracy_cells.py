@@ -1,0 +1,138 @@
+"""What the resimulation and case studies share: learners, methods, and the cells they fill."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
+
+from resim_dask.data.sample import Sample, from_rows
+from resim_dask.errors import InputError
+from resim_dask.estimators import make_estimator
+from resim_dask.estimators.base import Case, Estimator, Trials
+from resim_dask.estimators.estimate import summarise
+from resim_dask.graphs.accuracy import COUNTS, MEASURES
+from resim_dask.graphs.constraints import Constraints
+from resim_dask.learners import LEARNERS, learn, make_learner, plug_in
+from resim_dask.learners.base import Learner, LearnerSettings, Problem
+from resim_dask.models.families import simulate
+from resim_dask.studies.job import Job
+from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
+
+# Raise this with any change that alters a stored value; older stores are then read, not extended.
+NUMERICS_VERSION = 1
+MAX_ITERATIONS = 100_000
+
+PER_MEASURE = ("scenario", "method", "replicate", "measure")
+VARIABLES = {
+    "estimate": Variable(PER_MEASURE, "float64", "the method's estimate of the accuracy"),
+    "low": Variable(PER_MEASURE, "float64", "lower end of its 90% interval, if it has one"),
+    "high": Variable(PER_MEASURE, "float64", "upper end of its 90% interval, if it has one"),
+    "counts": Variable(
+        ("scenario", "method", "replicate", "iteration", "count"),
+        "int32",
+        "each iteration's comparison of the relearned graph with the model's DAG",
+    ),
+}
+Method = Annotated[SerializeAsAny[Estimator], BeforeValidator(make_estimator)]
+
+
+class AccuracyJob(Job):
+    iterations: int = Field(default=100, ge=1, le=MAX_ITERATIONS, strict=True)
+    learner: LearnerSettings = LearnerSettings()
+    methods: tuple[Method, ...] = Field(default=("fsim", "hsim"), validate_default=True)
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _listed(cls, methods: Any) -> Any:
+        if not methods:
+            raise ValueError("name at least one, such as [fsim, hsim]")
+        return methods if isinstance(methods, list | tuple) else [methods]
+
+    def learner_for(self, choice: LearnerSettings | None) -> LearnerSettings:
+        """A scenario's learner. One with the name of the job's inherits its options."""
+        if choice is not None and choice.name != self.learner.name:
+            return choice
+        return self.learner.model_copy(
+            update=choice.model_dump(exclude_none=True) if choice else {}
+        )
+
+
+class AccuracyStudy:
+    """The part of a Study that does not depend on where the data come from."""
+
+    def __init__(self, settings: AccuracyJob, learners: Iterable[LearnerSettings]) -> None:
+        self.settings, self.kind = settings, settings.study
+        self.estimators = {method.label: method for method in settings.methods}
+        self.functions: dict[str, Callable[..., Any] | None] = {}
+        for name in dict.fromkeys(learner.name for learner in (settings.learner, *learners)):
+            try:
+                self.functions[name] = plug_in(name)
+            except InputError as error:
+                raise InputError(f"learner: {error}") from None
+
+    def job(self) -> dict[str, Any]:
+        return self.settings.job()
+
+    def identity(self) -> dict[str, Any]:
+        from resim_dask.learners.function import fingerprint
+
+        as_used = self.learner(self.settings.learner, _problem(_tiny_sample())).settings
+        return {
+            "seed": self.settings.seed,
+            "learner": as_used.model_dump(mode="json"),
+            "numerics version": NUMERICS_VERSION,
+            **{
+                f"source of {name}": fingerprint(own) for name, own in self.functions.items() if own
+            },
+        }
+
+    def warm_up(self) -> None:
+        sample = _tiny_sample()
+        ours = [
+            name for name in self.functions if LEARNERS.get(name, "").startswith(("ges", "boss"))
+        ]
+        for name in ours or ["fges"]:
+            learner = make_learner(LearnerSettings(name=name), _problem(sample))
+            case = Case(sample, learn(learner, sample), learner)
+        for name in {method.name for method in self.estimators.values()}:
+            make_estimator(name).run(case, np.random.SeedSequence(0), range(1))
+
+    def learner(self, settings: LearnerSettings, problem: Problem) -> Learner:
+        try:
+            return make_learner(settings, problem, self.functions[settings.name])
+        except InputError as error:
+            raise InputError(f"learner: {error}") from None
+
+    def check_methods(self, variables: int) -> None:
+        for method in self.estimators.values():
+            try:
+                method.check(variables)
+            except InputError as error:
+                raise InputError(f"methods: {error}") from None
+
+    def layout_of(self, scenarios: list[Scenario], variables: dict[str, Variable]) -> Layout:
+        iterations = self.settings.iterations
+        methods = {label: iterations * own.iterates for label, own in self.estimators.items()}
+        labels = {"measure": MEASURES, "count": COUNTS}
+        return Layout(scenarios, methods, self.settings.replicates, variables, labels)
+
+    def cell(self, case: Case, seed: np.random.SeedSequence, request: Request) -> Values:
+        estimator = self.estimators[request.method]
+        none = np.empty((0, len(COUNTS)), np.int64)
+        stored = request.earlier["counts"] if request.earlier else none
+        trials: Trials = estimator.run(case, seed, range(len(stored), request.iterations))
+        trials = trials._replace(counts=np.concatenate([stored, trials.counts]))
+        value, _, low, high = np.array(summarise(estimator, trials, len(case.graph)))[
+            :, : len(MEASURES)
+        ]
+        counts = trials.counts if estimator.iterates else none
+        return {"estimate": value, "low": low, "high": high, "counts": counts}
+
+
+def _tiny_sample() -> Sample:
+    return from_rows(simulate("linear", 4, 3, 50, np.random.default_rng(0))[1])
+
+
+def _problem(sample: Sample) -> Problem:
+    return Problem(sample.names, sample.size, Constraints.none(len(sample.names)))

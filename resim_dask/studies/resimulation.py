@@ -1,0 +1,101 @@
+"""The simulation study: how far is each method's estimate from the accuracy that we can see?"""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from resim_dask.data.sample import MAX_VARIABLES, check_size, from_rows
+from resim_dask.errors import look_up
+from resim_dask.estimators.base import Case
+from resim_dask.graphs.accuracy import MEASURES, count, scores
+from resim_dask.graphs.constraints import Constraints
+from resim_dask.graphs.graph import default_names
+from resim_dask.learners import learn
+from resim_dask.learners.base import LearnerSettings, Problem
+from resim_dask.models.families import FAMILIES, simulate
+from resim_dask.seeds import seed_sequence, stream
+from resim_dask.settings import Settings
+from resim_dask.studies.accuracy_cells import PER_MEASURE, VARIABLES, AccuracyJob, AccuracyStudy
+from resim_dask.studies.job import Scenarios
+from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
+
+_VARIABLES = {
+    "error": Variable(PER_MEASURE, "float64", "estimate minus actual"),
+    "actual": Variable(
+        ("scenario", "replicate", "measure"), "float64", "the learned graph against the true DAG"
+    ),
+    **VARIABLES,
+}
+
+
+class Simulation(Settings):
+    family: str
+    samples: int = Field(ge=5, strict=True)
+    variables: int = Field(ge=2, le=MAX_VARIABLES, strict=True)
+    edges: int = Field(ge=0, strict=True)
+    hidden: int = Field(default=0, ge=0, le=MAX_VARIABLES, strict=True)
+    learner: LearnerSettings | None = None
+
+    @field_validator("family")
+    @classmethod
+    def _known(cls, family: str) -> str:
+        look_up(FAMILIES, family, "family")
+        return family
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        check_size(self.samples, self.variables)
+        if self.edges > (pairs := math.comb(self.variables, 2)):
+            raise ValueError(
+                f"edges is {self.edges}, but {self.variables} variables have only {pairs} pairs"
+            )
+        return self
+
+
+class ResimulationJob(AccuracyJob):
+    scenarios: Scenarios[Simulation]
+
+
+class ResimulationStudy(AccuracyStudy):
+    def __init__(self, job: ResimulationJob) -> None:
+        super().__init__(job, (job.learner_for(each.learner) for each in job.scenarios))
+        self.learners: dict[str, LearnerSettings] = {}
+        scenarios = {}
+        for each in job.scenarios:
+            label = each.learner.label if each.learner else job.learner.name
+            self.learners[label] = job.learner_for(each.learner)
+            scenario = {**each.model_dump(exclude={"learner"}), "learner": label}
+            scenarios[tuple(scenario.values())] = scenario
+            self.check_methods(each.variables)
+            self.learner(self.learners[label], _problem(each.variables, each.samples))
+        self.scenarios: list[Scenario] = list(scenarios.values())
+
+    def layout(self) -> Layout:
+        return self.layout_of(self.scenarios, _VARIABLES)
+
+    def compute(
+        self, scenario: Scenario, replicate: int, requests: Sequence[Request]
+    ) -> Iterator[Values]:
+        # Neither the learner nor the method is part of the data's stream: all see the same data.
+        recipe: dict[str, Any] = {key: value for key, value in scenario.items() if key != "learner"}
+        seed = self.settings.seed
+        truth, rows = simulate(**recipe, rng=stream(seed, "data", recipe, replicate))
+        sample = from_rows(rows)
+        problem = _problem(len(truth), sample.size)
+        learner = self.learner(self.learners[str(scenario["learner"])], problem)
+        case = Case(sample, learn(learner, sample), learner)
+        actual = scores(count(truth, case.graph))[: len(MEASURES)]
+        for request in requests:
+            cell = self.cell(case, seed_sequence(seed, request.method, recipe, replicate), request)
+            yield {**cell, "actual": actual, "error": cell["estimate"] - actual}
+
+
+def _problem(variables: int, samples: int) -> Problem:
+    return Problem(default_names(variables), samples, Constraints.none(variables))
+
+
+def load(raw: dict[str, Any], folder: Path) -> ResimulationStudy:
+    return ResimulationStudy(ResimulationJob.parse(raw))
