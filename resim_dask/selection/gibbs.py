@@ -1,0 +1,174 @@
+"""A Gibbs sampler over which predictors have an effect, with the coefficients integrated out.
+
+An effect comes from one of three normal slabs: one at +μ, one at −μ, or a wide one at 0 for the
+odd effect that dwarfs the rest. A slab acts on the tableau as a ridge penalty centred on its mean.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from resim_dask.jit import helper, kernel
+from resim_dask.selection.design import Design, copy_gram_row
+from resim_dask.selection.slab import (
+    WIDE,
+    WIDE_SHARE,
+    Slab,
+    current_slab,
+    mean_and_ridge,
+    redraw_scales,
+)
+from resim_dask.selection.tableau import Tableau, enter, leave
+
+# A choice this much less likely (in logarithms) than another is not worth an exponential.
+_NEGLIGIBLE = 16.0
+
+
+class Chain(NamedTuple):
+    tableau: Tableau
+    # The noise's standard deviation, the effects' size and their spread: see slab.py.
+    scales: np.ndarray
+    # The prior odds of one more given predictor, for each size of model.
+    odds: np.ndarray
+    # Per predictor, its summed conditional probabilities of being in the model.
+    inclusion: np.ndarray
+    weights: np.ndarray
+
+
+@kernel
+def run_chain(
+    chain: Chain, design: Design, size: int, period: int, draws: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Fill each row of `draws` with a scan's members. The scales move every `period` scans."""
+    tableau = chain.tableau
+    for scan in range(len(draws)):
+        if scan % period == 0:
+            redraw_scales(chain.scales, tableau, design, size, rng)
+            _rebuild(tableau, design, current_slab(chain.scales))
+        slab = current_slab(chain.scales)
+        _add_and_drop(chain, design, slab, rng)
+        for _ in range((tableau.size[0] + 1) // 2):
+            _swap(chain, design, slab, rng)
+        for slot in range(tableau.size[0]):
+            draws[scan, slot] = tableau.members[slot]
+
+
+@helper
+def _rebuild(tableau: Tableau, design: Design, slab: Slab) -> None:
+    members, marks = tableau.size[0], tableau.marks.copy()
+    tableau.size[0] = 0
+    for j in range(len(marks)):
+        tableau.variance[j], tableau.covariance[j] = design.squares[j], design.target_products[j]
+        tableau.marks[j] = 0.0
+    for slot in range(members):
+        variable = tableau.members[slot]
+        _move(tableau, design, slab, variable, marks[variable])
+
+
+@helper
+def _move(tableau: Tableau, design: Design, slab: Slab, variable: int, mark: float) -> None:
+    """Put a predictor into the slab `mark`, or take it out of the model if that is 0."""
+    if tableau.marks[variable] != 0:
+        mean, ridge = mean_and_ridge(slab, tableau.marks[variable])
+        leave(tableau, variable)
+        tableau.variance[variable] -= ridge
+        tableau.covariance[variable] -= ridge * mean
+    if mark != 0:
+        mean, ridge = mean_and_ridge(slab, mark)
+        tableau.variance[variable] = max(tableau.variance[variable], 0.0) + ridge
+        tableau.covariance[variable] += ridge * mean
+        copy_gram_row(design, variable, tableau.entering)
+        enter(tableau, variable, mark)
+
+
+@helper
+def _add_and_drop(chain: Chain, design: Design, slab: Slab, rng: np.random.Generator) -> None:
+    """Redraw each predictor's place, given all the others'."""
+    tableau, odds, inclusion = chain.tableau, chain.odds, chain.inclusion
+    marks, variances, covariances = tableau.marks, tableau.variance, tableau.covariance
+    for j in range(len(marks)):
+        others, variance, covariance = tableau.size[0], variances[j], covariances[j]
+        if marks[j] != 0:
+            others -= 1
+            variance, covariance = _as_outsider(slab, marks[j], variance, covariance)
+        if odds[others] == 0:
+            continue
+        shift, up, down, wide = _bayes_factors(slab, variance, covariance, 0.0)
+        out = (np.exp(-shift) if shift > 0 else 1.0) / odds[others]
+        total = out + up + down + wide
+        inclusion[j] += (up + down + wide) / total
+        mark = _pick(rng.random() * total, up, down, wide)
+        if mark != marks[j]:
+            _move(tableau, design, slab, j, mark)
+
+
+@helper
+def _swap(chain: Chain, design: Design, slab: Slab, rng: np.random.Generator) -> None:
+    """Redraw which predictor fills one member's place, so that correlated ones can trade."""
+    tableau, weights = chain.tableau, chain.weights
+    marks, variances, covariances = tableau.marks, tableau.variance, tableau.covariance
+    slot = int(rng.random() * tableau.size[0])
+    member, row = tableau.members[slot], tableau.rows[slot]
+    precision, coefficient = -1 / variances[member], covariances[member]
+    own = _as_outsider(slab, marks[member], variances[member], coefficient)
+    level, up, down, wide = _bayes_factors(slab, own[0], own[1], 0.0)
+    level += np.log(up + down + wide)
+    total = 0.0
+    for j in range(len(marks)):
+        variance = variances[j] + row[j] * row[j] * precision
+        covariance = covariances[j] + row[j] * coefficient * precision
+        if j == member:
+            variance, covariance = own
+        # No slab's factor exceeds the maximised likelihood ratio.
+        hopeless = covariance * covariance * slab.half_precision < (level - _NEGLIGIBLE) * variance
+        if j == member or (marks[j] == 0 and not hopeless):
+            shift, up, down, wide = _bayes_factors(slab, variance, covariance, level)
+            total += (up + down + wide) * (np.exp(min(shift - level, 600.0)) if shift > level else 1)
+        weights[j] = total
+    threshold, heir = rng.random() * total, 0
+    while weights[heir] <= threshold and heir + 1 < len(weights):
+        heir += 1
+    if heir != member and marks[heir] == 0:
+        _move(tableau, design, slab, member, 0.0)
+        _, up, down, wide = _bayes_factors(slab, variances[heir], covariances[heir], level)
+        mark = _pick(rng.random() * (up + down + wide), up, down, wide)
+        _move(tableau, design, slab, heir, mark)
+
+
+@helper
+def _as_outsider(
+    slab: Slab, mark: float, variance: float, coefficient: float
+) -> tuple[float, float]:
+    """The variance and covariance that a member would have if it left."""
+    mean, ridge = mean_and_ridge(slab, mark)
+    return -1 / variance - ridge, -coefficient / variance - ridge * mean
+
+
+@helper
+def _bayes_factors(
+    slab: Slab, variance: float, covariance: float, floor: float
+) -> tuple[float, float, float, float]:
+    """Each slab's share times its Bayes factor, over exp(shift), with shift at least `floor`."""
+    variance = max(variance, 0.0)
+    narrow, broad = 1 / (variance + slab.ridge), 1 / (variance + slab.wide_ridge)
+    pull = slab.ridge * slab.mean
+    up = ((covariance + pull) ** 2 * narrow - pull * slab.mean) * slab.half_precision
+    down = ((covariance - pull) ** 2 * narrow - pull * slab.mean) * slab.half_precision
+    wide = covariance * covariance * broad * slab.half_precision
+    highest = max(up, down, wide)
+    # The shift rises only to prevent overflow, which spares callers an exponential.
+    shift = highest if highest > floor + 30 else floor
+    share = (1 - WIDE_SHARE) / 2 * np.sqrt(slab.ridge * narrow)
+    return (
+        shift,
+        share * np.exp(up - shift),
+        share * np.exp(down - shift),
+        WIDE_SHARE * np.sqrt(slab.wide_ridge * broad) * np.exp(wide - shift),
+    )
+
+
+@helper
+def _pick(point: float, up: float, down: float, wide: float) -> float:
+    if point < up + down:
+        return 1.0 if point < up else -1.0
+    return WIDE if point < up + down + wide else 0.0

@@ -1,0 +1,106 @@
+"""The LASSO, with its penalty tuned for F1 by pseudovariables (Reyes and Wang)."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from resim_dask.selection.criterion import LEVEL, best_model, f1_criterion, highest_rate
+from resim_dask.selection.homotopy import lasso_path, penalty_grid
+from resim_dask.selection.problem import Problem
+from resim_dask.selection.pseudovariables import PSEUDOVARIABLES
+from resim_dask.selection.result import (
+    MAX_SELECTED,
+    Progress,
+    Selection,
+    conclude,
+    refuse_large_model,
+    unwatched,
+)
+from resim_dask.settings import Settings
+
+# Down to 10⁻⁷ of the top: with many rows or little noise, noise enters far below the usual 10⁻³.
+_PENALTIES = 232
+# The square root of a Poisson count has a standard deviation of 1/2: this is five of them.
+_MARGIN = 2.5
+_BATCH_CELLS = 2_000_000
+
+
+class PseudoLasso(Settings):
+    # Fewer than 19 could never show a first predictor to beat noise at the 5% level.
+    permutations: int = Field(default=500, ge=19, le=100_000)
+    pseudovariables: Literal["permuted", "residualised"] = "permuted"
+
+    def select(
+        self, problem: Problem, rng: np.random.Generator, progress: Progress = unwatched
+    ) -> Selection:
+        count, design = problem.predictors, problem.design
+        noise = PSEUDOVARIABLES[self.pseudovariables](problem, rng)
+        penalties = penalty_grid(design, _PENALTIES)
+        typical = highest_rate(count) * count
+        most = int((np.sqrt(typical) + _MARGIN / 2) ** 2)
+        race = _Race(count, len(penalties))
+        coefficients, done, beaten = None, 0, 0
+        largest_batch = max(2, _BATCH_CELLS // max(noise.design.columns.shape))
+        while done < self.permutations:
+            orders, products = noise.draw(min(max(2, done), largest_batch, self.permutations - done))
+            beaten += (np.abs(products).max(axis=1) >= penalties[0] * (1 - 1e-9)).sum()
+            for counts in noise.counts(orders, products, penalties[: race.depth], most):
+                race.add(counts, most)
+                done += 1
+                progress(done / self.permutations)
+            if coefficients is None:
+                coefficients = lasso_path(design, penalties[: race.plausible()], 2 * MAX_SELECTED)
+                size = np.count_nonzero(coefficients, axis=1)
+                race.depth = len(size)
+            race.drop_hopeless(size)
+        assert coefficients is not None
+        rate = race.rates()[: len(size)]
+        rows = max(1, int(np.argmax(np.append(rate, 1) > highest_rate(count))))
+        criterion = f1_criterion(size[:rows], rate[:rows], count)
+        chosen = best_model(criterion[: race.depth], size[: min(rows, race.depth)])
+        if (1 + beaten) / (1 + done) > LEVEL:
+            chosen = 0
+        if size[chosen] > MAX_SELECTED:
+            refuse_large_model()
+        path = {
+            # On scikit-learn's scale, for predictors with variance 1 and the target in its units.
+            "penalty": penalties[:rows] * problem.target_length / np.sqrt(problem.size),
+            "noise_rate": rate[:rows],
+            "criterion": criterion,
+            "permutations": race.copies[:rows],
+        }
+        return conclude(problem, path, coefficients[:rows] != 0, chosen, coefficients[chosen])
+
+
+class _Race:
+    """Counts of pseudovariables by penalty. Most of a path's cost lies in small penalties that
+    the first few copies rule out, so later copies stop at `depth`, where none can win any more."""
+
+    def __init__(self, predictors: int, depth: int) -> None:
+        self.predictors, self.depth = predictors, depth
+        self.totals, self.copies = np.zeros(depth), np.zeros(depth, np.int64)
+
+    def add(self, counts: np.ndarray, most: int) -> None:
+        self.totals[: len(counts)] += counts
+        if len(counts) < self.depth:
+            self.totals[len(counts) : self.depth] += min(most + 1, self.predictors)
+        self.copies[: self.depth] += 1
+
+    def rates(self, margin: float = 0.0) -> np.ndarray:
+        totals = np.maximum(np.sqrt(self.totals) + margin, 0) ** 2 if margin else self.totals
+        return totals / self.copies / self.predictors
+
+    def plausible(self) -> int:
+        """How many penalties may have a rate low enough to be considered."""
+        allowed = np.flatnonzero(self.rates(-_MARGIN / 2) <= highest_rate(self.predictors))
+        return int(allowed.max(initial=0)) + 1
+
+    def drop_hopeless(self, size: np.ndarray) -> None:
+        size, highest = size[: self.depth], highest_rate(self.predictors)
+        low, high = self.rates(-_MARGIN)[: self.depth], self.rates(_MARGIN)[: self.depth]
+        assured = f1_criterion(size, high, self.predictors)[high <= highest].max(initial=0)
+        hopeful = (f1_criterion(size, low, self.predictors) >= assured) & (low <= highest)
+        # Of equally large models the one with the highest penalty wins, since less noise enters there.
+        hopeful[1:] &= size[1:] != size[:-1]
+        self.depth = int(np.flatnonzero(hopeful).max(initial=0)) + 1

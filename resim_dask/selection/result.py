@@ -1,0 +1,73 @@
+"""What every method returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+
+from resim_dask.errors import InputError
+from resim_dask.selection.problem import Problem
+
+MAX_SELECTED = 1_000
+
+# Called now and then with the share of the work that is done.
+Progress = Callable[[float], None]
+
+
+def unwatched(share: float) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Predictors are in the table's order, and coefficients in its units."""
+
+    # The tuning path: named columns with a row per candidate model, the empty one first.
+    path: dict[str, np.ndarray]
+    # Candidate × predictor: which predictors each holds.
+    models: np.ndarray
+    chosen: int
+    coefficients: np.ndarray
+    intercept: float
+    # `bayes` only: each predictor's posterior probability of having an effect.
+    probabilities: np.ndarray | None = None
+
+    @property
+    def support(self) -> np.ndarray:
+        return self.models[self.chosen]
+
+
+def conclude(
+    problem: Problem,
+    path: dict[str, np.ndarray],
+    models: np.ndarray,
+    chosen: int,
+    standardised: np.ndarray,
+    probabilities: np.ndarray | None = None,
+) -> Selection:
+    """Take a method's answer from the design's order and scale back to the user's."""
+    # Adding 0 turns −0 into 0.
+    coefficients = standardised * problem.target_length / problem.lengths + 0.0
+    return Selection(
+        {"size": models.sum(axis=1), **path},
+        problem.in_table_order(models),
+        chosen,
+        problem.in_table_order(coefficients),
+        float(problem.target_mean - coefficients @ problem.means),
+        None if probabilities is None else problem.in_table_order(probabilities),
+    )
+
+
+def nested_models(order: np.ndarray, predictors: int) -> np.ndarray:
+    """The models of the first 0, 1, 2… predictors of `order`."""
+    models = np.zeros((len(order) + 1, predictors), np.bool_)
+    models[:, order] = np.tri(len(order) + 1, len(order), -1, np.bool_)
+    return models
+
+
+def refuse_large_model() -> NoReturn:
+    raise InputError(
+        f"more than the limit of {MAX_SELECTED:,} predictors have an effect; with so many, fit "
+        "them all (by ridge regression, say) or select within groups of columns"
+    )
