@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from shlex import quote
 from typing import Any, NoReturn
 
 import numpy as np
@@ -33,11 +34,11 @@ def numeric_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray]:
         )
     rows = np.empty(frame.shape, order="F")
     faults = {}
-    for j, name in enumerate(names):
-        rows[:, j], not_numbers = to_numbers(frame[name])
+    for j, (name, column) in enumerate(frame.items()):
+        rows[:, j], not_numbers = to_numbers(column)
         if not_numbers.any():
             first = int(not_numbers.argmax())
-            faults[name] = f"{name!r} has {str(frame[name].iloc[first])!r:.40} in row {first + 1:,}"
+            faults[name] = f"{name!r} has {str(column.iloc[first])!r:.50} in row {first + 1:,}"
     if faults:
         raise InputError(
             f"not every column is numeric: {listed(faults.values(), str)}. Recode such a column "
@@ -121,8 +122,6 @@ def explain_dependence(names: Sequence[str], correlation: np.ndarray) -> NoRetur
 
 def exclude_hint(names: Sequence[str]) -> str:
     """How to leave columns out, on the command line and in Python."""
-    from shlex import quote
-
     flags = " ".join(f"--exclude {quote(name)}" for name in names[:3]) + " …" * (len(names) > 3)
     return f"{flags} (exclude=[{listed(names, limit=3)}])"
 

@@ -1,12 +1,14 @@
 """The graph type: named variables joined by directed and undirected edges."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from resim_dask.errors import InputError, look_up
+from resim_dask.graphs.names import Columns
 from resim_dask.wording import counted, listed
 
 Convention = Literal["row-to-column", "column-to-row", "causal-learn"]
@@ -125,15 +127,13 @@ class Graph:
 
     def over(self, names: Sequence[str]) -> "Graph":
         """The same edges over these variables, in this order. New variables have no edge."""
-        position = {name: i for i, name in enumerate(names)}
-        joined = (self.matrix | self.matrix.T).any(axis=0)
-        kept = [i for i, name in enumerate(self.names) if joined[i] or name in position]
-        if unknown := [self.names[i] for i in kept if self.names[i] not in position]:
-            raise InputError(
-                f"the graph has edges at {listed(unknown)}, not among the variables "
-                f"({listed(names)}); make the names agree"
-            )
-        places = [position[self.names[i]] for i in kept]
+        if tuple(names) == self.names:
+            return self
+        columns = Columns(names)
+        kept = np.flatnonzero((self.matrix | self.matrix.T).any(axis=0))
+        places = [columns.position(self.names[i], "the graph") for i in kept]
+        if len(set(places)) < len(places):
+            raise InputError("the graph spells one column's name in two ways; keep one")
         matrix = np.zeros((len(names), len(names)), dtype=np.bool_)
         matrix[np.ix_(places, places)] = self.matrix[np.ix_(kept, kept)]
         return Graph(matrix, names)
@@ -184,6 +184,7 @@ class Graph:
         return f"<Graph of {sizes}{': ' * bool(edges)}{shown}>"
 
 
+@lru_cache(maxsize=16)
 def default_names(variables: int) -> tuple[str, ...]:
     """What unnamed columns are called, here as in Tetrad and causal-learn."""
     return tuple(f"X{i + 1}" for i in range(variables))

@@ -1,0 +1,1 @@
+"""Users' files: tables, graphs and background knowledge."""

@@ -1,0 +1,247 @@
+"""Delimited text: CSV, TSV, semicolons, bars and spaces."""
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from resim_dask.data.checks import MISSING_MARKS
+from resim_dask.data.sample import check_size
+from resim_dask.errors import InputError
+from resim_dask.io.files import decode
+from resim_dask.io.layout import Layout, find_layout
+from resim_dask.io.numbers import Decimal, decimal_mark, looks_numeric, read_numbers
+from resim_dask.wording import counted
+
+# In order of preference. A space stands for any run of spaces and tabs.
+SEPARATORS = ("\t", ";", "|", ",", " ")
+_HEAD_BYTES = 2**20
+_HEAD_LINES = 100
+# A spreadsheet's error, such as #N/A, is a cell.
+_COMMENT = re.compile(r'(?m)^[ \t]*(?:#(?!N/A|[A-Z/0]+[!?])|//|```|"?sep=.).*')
+_TEXT = "string[pyarrow]"
+
+
+class Head(NamedTuple):
+    """The start of a text file."""
+
+    lines: list[str]
+    encoding: str
+    # An estimate for the whole file.
+    total_lines: int
+
+
+def read_head(path: Path) -> Head:
+    with pa.input_stream(path) as file:
+        content = file.read(_HEAD_BYTES)
+    whole = len(content) < _HEAD_BYTES
+    # The cut may fall inside a character.
+    text, encoding = decode(content if whole else content.rstrip(bytes(range(128, 256))))
+    lines = re.split(r"\r\n?|\n", text)
+    if not whole and len(lines) < 4:
+        raise InputError("has lines of hundreds of kilobytes: too many columns, or not a table")
+    total = len(lines) if whole else (len(lines) - 1) * path.stat().st_size // len(content)
+    return Head(lines if whole else lines[:-1], encoding, total)
+
+
+def read_delimited(
+    path: Path, head: Head, decimal: Decimal | None, spare_columns: int
+) -> tuple[pd.DataFrame, list[str]]:
+    """Every column under its name in the file, which may be empty or repeated; and notes."""
+    separator, layout, grid = _choose_separator(head.lines[:_HEAD_LINES])
+    body = [row for row in grid[layout.start :] if any(row)]
+    names = _names(layout, body)
+    # The estimate of the rows may be a little high; the exact number is checked later.
+    check_size(int(0.9 * head.total_lines), len(names) - spare_columns - names.count(""))
+    notes = layout.notes
+    if not layout.header and names == layout.names:
+        notes.append("The first row holds numbers, so it is data; the columns are X1, X2, ….")
+    if head.encoding == "cp1252" and not "".join(names).isascii():
+        notes.append("Read as Windows-1252. If the names look wrong, save the file as UTF-8.")
+    frame = _read_plain(path, head, separator, layout, body, decimal)
+    if frame is None or frame.shape[1] != len(names):
+        text = _read_text(path, head, separator, layout.start, len(names), notes)
+        frame = read_numbers(text, decimal, commas_likely=separator == ";")
+    return frame.set_axis(names, axis="columns"), notes
+
+
+def split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        line = line.replace("\t", " ").strip()
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return [line]
+    return [cell.strip() for cell in cells]
+
+
+def _choose_separator(lines: list[str]) -> tuple[str, Layout, list[list[str]]]:
+    """The one under which the header is as wide as the data, and most cells are numbers."""
+    # Enough of a wide table to judge by.
+    lines = lines[: max(20, 100_000 // (1 + max(map(len, lines))))]
+    content = "".join(line for line in lines if not _COMMENT.match(line))
+    choices = []
+    for separator in [mark for mark in SEPARATORS if mark in content] or [","]:
+        grid = _grid(lines, separator)
+        if layout := find_layout(grid):
+            layout = layout if layout.header else _with_commented_header(layout, lines, separator)
+            fit = {0: 2, 1: 1, -1: 1}.get(layout.width - len(layout.header), 0)
+            merit = (layout.width > 1, fit if layout.header else 0, layout.numeric_share)
+            choices.append((merit, separator, layout, grid))
+    if not choices:
+        raise InputError(
+            "has no rows of numbers; a table has a row of names, then a row of numbers per case"
+            if content.strip()
+            else "is empty"
+        )
+    return max(choices, key=lambda choice: choice[0])[1:]
+
+
+def _grid(lines: list[str], separator: str) -> list[list[str]]:
+    """A row per line. A quoted name with a line break in it is on the first of its lines."""
+    lines = ["" if _COMMENT.match(line) else line for line in lines]
+    for i in range(len(lines)):
+        opened = re.search(f'(?:^|{re.escape(separator)})"', lines[i])
+        for j in range(i + 1, len(lines)):
+            if not opened or lines[i].count('"') % 2 == 0:
+                break
+            lines[i], lines[j] = f"{lines[i]} {lines[j]}", ""
+    return [split(line, separator) for line in lines]
+
+
+def _with_commented_header(layout: Layout, lines: list[str], separator: str) -> Layout:
+    """numpy's savetxt writes the names as a comment, and a first column may be called #."""
+    above = lines[layout.start - 1].lstrip() if layout.start else ""
+    for line in (above.lstrip("#/ "), above) if above.startswith(("#", "//")) else ():
+        cells = split(line, separator)
+        if len(cells) == layout.width and not any(map(looks_numeric, cells)):
+            return layout._replace(header=cells)
+    return layout
+
+
+def _names(layout: Layout, body: list[list[str]]) -> list[str]:
+    names = layout.names
+    filled = sorted(max(j + 1 for j, cell in enumerate(row) if cell) for row in body)
+    extra = filled[len(filled) // 2] - len(names) if filled else 0
+    if extra <= 0:
+        return names + [""] * (layout.width - len(names))
+    labels = [row[0] for row in body]
+    # R's write.table gives the row names no place in the header.
+    if extra == 1 and len(set(labels)) == len(labels) and not re.search(r"\d[.,]\d", str(labels)):
+        return ["", *names]
+    raise InputError(
+        f"the header has {counted(len(names), 'name')}, but the rows have {len(names) + extra} "
+        "values. Name every column; numbers with decimal commas need quotes or another separator"
+    )
+
+
+def _read_plain(
+    path: Path,
+    head: Head,
+    separator: str,
+    layout: Layout,
+    body: list[list[str]],
+    decimal: Decimal | None,
+) -> pd.DataFrame | None:
+    """The quick way, for a file with nothing irregular in its numbers. None for any other."""
+    if not body or any(len(row) != layout.width for row in body):
+        return None
+    cells = pd.Series([cell for row in body for cell in row], dtype=_TEXT)
+    try:
+        decimal = decimal or decimal_mark(cells, commas_likely=separator == ";")
+    except InputError:
+        return None
+    if decimal is None and separator == ";":
+        return None
+    types = {
+        str(j): pa.float64() if any(map(looks_numeric, column)) else pa.string()
+        for j, column in enumerate(zip(*body, strict=True))
+    }
+    try:
+        table = pyarrow.csv.read_csv(
+            path,
+            pyarrow.csv.ReadOptions(
+                skip_rows=layout.start, column_names=list(types), encoding=head.encoding
+            ),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(
+                column_types=types,
+                null_values=MISSING_MARKS,
+                strings_can_be_null=True,
+                decimal_point=decimal or ".",
+            ),
+        )
+    except (pa.ArrowInvalid, UnicodeError):
+        return None
+    frame = table.to_pandas(split_blocks=True, self_destruct=True)
+    for label in [label for label, kind in types.items() if kind == pa.string()]:
+        # Numbers or comments further down a text column need the general way.
+        if frame[label].astype(_TEXT).str.match(r"\s*(#|//|```|[-+]?\d*[.,]\d+$)").any():
+            return None
+    return frame
+
+
+class _Uncommented(io.TextIOBase):
+    """Blanks the lines above the data and the comments, so that line numbers stay true."""
+
+    def __init__(self, file: io.TextIOWrapper, skipped: int) -> None:
+        self.file, self.comments = file, 0
+        self.pending = "".join("\n" for _ in zip(range(skipped), file, strict=False))
+
+    def read(self, size: int | None = -1) -> str:
+        block = self.pending + self.file.read(size) + self.file.readline()
+        self.pending = ""
+        if "#" in block or "/" in block or "`" in block:
+            block, found = _COMMENT.subn("", block)
+            self.comments += found
+        return block
+
+
+def _read_text(
+    path: Path, head: Head, separator: str, start: int, width: int, notes: list[str]
+) -> pd.DataFrame:
+    """The general way: every cell as stripped text."""
+    parts, rows = [], 0
+    with io.TextIOWrapper(pa.input_stream(path), head.encoding, errors="replace") as file:
+        source = _Uncommented(file, start)
+        try:
+            # One column more than the header's shows the rows that are too long.
+            for part in pd.read_csv(
+                source,
+                sep=r"\s+" if separator == " " else separator,
+                names=range(width + 1),
+                dtype=_TEXT,
+                na_filter=False,
+                skipinitialspace=True,
+                chunksize=1 + 500_000 // width,
+            ):
+                rows += len(part)
+                check_size(rows, width // 2)
+                parts.append(_within(part, width))
+        except pd.errors.ParserError as error:
+            line = re.search(r"in line (\d+), saw (\d+)", str(error))
+            raise InputError(
+                f"line {line[1]} has {line[2]} values for {counted(width, 'column')}; mend it"
+                if line
+                else "has a quotation mark that is never closed; remove or double it"
+            ) from None
+    if source.comments:
+        notes.append(f"Skipped {counted(source.comments, 'comment line')} among the data.")
+    return pd.concat(parts, ignore_index=True)
+
+
+def _within(part: pd.DataFrame, width: int) -> pd.DataFrame:
+    cells = pd.DataFrame({j: part[j].fillna("").str.strip() for j in part})
+    # pandas takes the surplus cells of a long first row for an index.
+    too_long = (cells[width] != "") | (not pd.api.types.is_integer_dtype(part.index))
+    if too_long.any():
+        raise InputError(
+            f"the row with {cells[too_long].iloc[0, :3].tolist()!r:.80} has more values than the "
+            f"{counted(width, 'column')}; mend it"
+        )
+    return cells.drop(columns=width)

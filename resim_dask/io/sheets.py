@@ -1,0 +1,66 @@
+"""Spreadsheets: Excel and OpenDocument."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+
+from resim_dask.errors import InputError, look_up
+from resim_dask.io.layout import Layout, find_layout
+from resim_dask.io.numbers import Decimal, read_numbers
+from resim_dask.wording import listed
+
+# About five million cells. A sheet is unpacked whole, at some twenty times its size on disk.
+MAX_WORKBOOK_BYTES = 64_000_000
+
+
+def read_sheet(
+    path: Path, sheet: str | None, decimal: Decimal | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The named sheet, or else the first that holds a table of numbers; and notes."""
+    if path.stat().st_size > MAX_WORKBOOK_BYTES:
+        raise InputError(
+            f"is larger than the limit of {MAX_WORKBOOK_BYTES // 10**6} MB for a workbook; "
+            "save it as CSV or Parquet"
+        )
+    try:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        titles = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        for title in [look_up({t: t for t in titles}, sheet, "sheet")] if sheet else titles:
+            rows = book.get_sheet_by_name(title).to_python()
+            layout = find_layout([[_as_text(cell) for cell in row] for row in rows[:100]])
+            if layout and (sheet or layout.width * layout.numeric_share > 1):
+                break
+        else:
+            raise InputError(f"no table of numbers is on the sheet {listed(titles)}")
+    except CalamineError as error:
+        raise InputError(
+            f"is not a readable workbook ({error}); save it again, or as CSV"
+        ) from None
+    notes = layout.notes
+    if not layout.header:
+        notes.append("The first row holds numbers, so it is data; the columns are X1, X2, ….")
+    if len(titles) > 1 and not sheet:
+        notes.append(f"Read the sheet {title!r} of {listed(titles)}; --sheet chooses another.")
+    return _frame(rows, layout, decimal), notes
+
+
+def _frame(rows: list[list[Any]], layout: Layout, decimal: Decimal | None) -> pd.DataFrame:
+    """Cells that hold numbers are taken as they are; only text needs reading."""
+    cells = np.array(rows[layout.start :], dtype=object).reshape(-1, layout.width)
+    stored = np.frompyfunc(lambda cell: type(cell) in (float, int), 1, 1)(cells).astype(np.bool_)
+    frame = pd.DataFrame(np.where(stored, cells, np.nan).astype(np.float64))
+    if mixed := np.flatnonzero(~stored.all(axis=0)).tolist():
+        text = np.frompyfunc(_as_text, 1, 1)(np.where(stored[:, mixed], "", cells[:, mixed]))
+        table = pd.DataFrame(text, columns=mixed, dtype="string[pyarrow]")
+        for j, column in read_numbers(table, decimal, commas_likely=False).items():
+            frame[j] = column.mask(stored[:, j], frame[j])
+    return frame.set_axis(layout.names, axis="columns")
+
+
+def _as_text(cell: Any) -> str:
+    text = " ".join(str(cell).split())
+    return text.removesuffix(".0") if isinstance(cell, float) else text
