@@ -1,3 +1,135 @@
+"""`resim run` and `resim status`."""
+
+import signal
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from resim_dask.cli.output import JsonFlag, note, print_json
+
+if TYPE_CHECKING:
+    from resim_dask.sweep.plan import Plan
+
 app = typer.Typer()
+_MOST_LINES = 20
+
+
+@app.command()
+def run(
+    job: Annotated[str, typer.Argument(help="A YAML file, or the name of a shipped job.")],
+    store: Annotated[
+        str | None, typer.Option(help="A folder or URL.  [default: the job's name + .zarr]")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Workers to start.  [default: one for each core]")
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(help="A DaskCluster file, or a running scheduler's address.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what is missing and how long it will take.")
+    ] = False,
+    timeout: Annotated[float, typer.Option(help="Seconds after which a cell fails.")] = 3600,
+    wait: Annotated[float, typer.Option(help="Seconds to wait for a cluster's workers.")] = 300,
+) -> None:
+    """Compute the cells of a job that its store lacks."""
+    from resim_dask.api.study import locate
+    from resim_dask.studies import load_study
+    from resim_dask.sweep import runner
+    from resim_dask.sweep.cube import read_cube, read_status
+    from resim_dask.sweep.plan import Plan
+
+    options = runner.RunOptions.parse(
+        {"workers": workers, "cluster": cluster, "timeout": timeout, "wait": wait}
+    )
+    study, location = load_study(job), locate(job, store)
+    if dry_run:
+        _print_plan(Plan.make(study, location), workers)
+        return
+    # A batch system's or a container's request to stop gets the same clean-up as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        tally = runner.run(study, location, options)
+    except KeyboardInterrupt:
+        note("Stopped. Finished cells are stored; the same command resumes.")
+        raise typer.Exit(130) from None
+    cube = read_cube(location)
+    if (cube["status"] == 1).any():
+        from resim_dask.report.text import summary_text
+
+        print(summary_text(cube))
+    if tally.failed:
+        note(_status_text(read_status(location)))
+        raise typer.Exit(1)
+
+
+@app.command()
+def status(
+    store: Annotated[str, typer.Argument(help="A folder or URL.")], as_json: JsonFlag = False
+) -> None:
+    """Count a store's done, missing and failed cells, and say why each failure failed."""
+    from resim_dask.sweep.cube import read_status
+    from resim_dask.sweep.location import Location
+
+    found = read_status(Location(store))
+    if as_json:
+        print_json(found)
+    else:
+        print(_status_text(found))
+
+
+def _status_text(found: dict[str, Any]) -> str:
+    from resim_dask.sweep.grid import scenario_label
+    from resim_dask.sweep.progress import counted
+
+    lines = ["{done:,} done, {missing:,} missing, {failed:,} failed".format(**found)]
+    if outside := found["missing"] - found["last_job"]["missing"]:
+        lines.append(f"The last job did not ask for {outside:,} of the missing cells.")
+    by_reason: dict[str, list[dict[str, Any]]] = {}
+    for failure in found["failures"]:
+        by_reason.setdefault(failure["reason"], []).append(failure)
+    for reason, cells in list(by_reason.items())[:_MOST_LINES]:
+        lines.append(f"\n{counted(len(cells), 'cell')}: {reason}")
+        lines += [
+            f"  {scenario_label(cell['scenario'])}; {cell['method']}; replicate {cell['replicate']}"
+            for cell in cells[:3]
+        ]
+    if by_reason:
+        lines.append("\nThe next run retries failed cells. `resim status --json` lists them all.")
+    return "\n".join(lines)
+
+
+def _print_plan(plan: "Plan", workers: int | None) -> None:
+    from dask.system import CPU_COUNT
+
+    from resim_dask.sweep.forecast import forecast
+    from resim_dask.sweep.grid import FAILED, scenario_label
+    from resim_dask.sweep.progress import counted, roughly
+
+    print(f"{plan.missing:,} of the job's {counted(plan.asked, 'cell')} missing.")
+    if not plan.missing:
+        return
+    if failed := (plan.todo & (plan.status == FAILED)).sum():
+        print(f"{failed:,} of them failed before.")
+    if short := (plan.todo & (plan.iterations_done > 0)).sum():
+        print(f"{short:,} of them will keep the iterations that they have.")
+    lines = [
+        f"  {scenario_label(scenario)}: "
+        + ", ".join(f"{m} {n:,}" for m, n in zip(plan.grid.methods, counts, strict=True) if n)
+        for scenario, counts in zip(plan.grid.scenarios, plan.todo.sum(axis=2), strict=True)
+        if counts.any()
+    ]
+    print("\n".join(lines[:_MOST_LINES]), flush=True)
+    if len(lines) > _MOST_LINES:
+        print(f"  and {len(lines) - _MOST_LINES:,} more scenarios")
+    seconds, problems = forecast(plan)
+    for problem in problems[:_MOST_LINES]:
+        note(f"A trial cell did not finish: {problem}")
+    if seconds is None:
+        print("The time is unknown, since no trial cell finished.")
+    else:
+        workers = workers or CPU_COUNT
+        print(
+            f"About {roughly(seconds / workers)} on {counted(workers, 'worker')} "
+            "as fast as this machine's cores, start-up aside."
+        )

@@ -1,6 +1,6 @@
 """What the sweep needs from a study."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -35,6 +35,10 @@ class Layout:
     variables: Mapping[str, Variable]
     # The labels of further dimensions, such as {"measure": ("AR", "AP", "OR", "OP")}.
     labels: Mapping[str, Sequence[str]]
+    # Methods whose iterations ignore the values of earlier ones. The sweep may spread such a cell
+    # over idle workers, giving each an `earlier` of zeros, and then asks for the whole cell with
+    # every iteration in `earlier`.
+    divisible: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,8 @@ class Request:
 
     method: str
     iterations: int
-    # The stored cell, with `iteration` cut to the iterations that are finished.
+    # The stored cell, with `iteration` cut to the iterations that are finished, which may be all
+    # of them. Rely only on the variables along `iteration`: a crash can leave the others stale.
     earlier: Values | None = None
 
 
@@ -67,7 +72,10 @@ class Study(Protocol):
         """
 
     def warm_up(self) -> None:
-        """Compile the kernels that the cells need, by a tiny computation."""
+        """Compile the kernels that the cells need, by a tiny computation.
+
+        Each computing process calls it, with no time limit, so it must not run a user's function.
+        """
 
     def compute(
         self, scenario: Scenario, replicate: int, requests: Sequence[Request]

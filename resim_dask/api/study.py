@@ -1,0 +1,82 @@
+"""Run a job into a store, and open what is stored."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from resim_dask.errors import InputError
+from resim_dask.studies import load_study
+from resim_dask.sweep.cube import read_cube
+from resim_dask.sweep.location import Location
+
+if TYPE_CHECKING:
+    import xarray
+    from distributed import Client
+
+    from resim_dask.sweep.protocol import Study
+
+Job = str | Path | Mapping[str, Any]
+Store = str | os.PathLike[str]
+
+
+def run_study(
+    job: "Job | Study",
+    store: Store | None = None,
+    client: "Client | None" = None,
+    workers: int | None = None,
+    cluster: Store | None = None,
+    *,
+    timeout: float = 3600,
+    wait: float = 300,
+    task_seconds: float = 0.5,
+    progress: bool = True,
+) -> "xarray.Dataset":
+    """Compute the cells of `job` that `store` lacks, and return the whole stored cube.
+
+    job: a YAML file, the name of a shipped job, or a mapping with a job's keys.
+    store: a folder or URL; by default a folder named after the job's file.
+    client: any Dask client, which is left open. Without one, a cluster is started and shut down.
+    workers: how many workers to start; by default one for each core.
+    cluster: a DaskCluster file for Kubernetes, or a running scheduler's address.
+    timeout: seconds after which a cell is stopped and recorded as failed.
+    wait: seconds to wait for a cluster that has no worker.
+    task_seconds: how much work to batch into one Dask task.
+
+    Cells that fail are recorded in the store, with a warning here; the next run retries them.
+    """
+    from resim_dask.sweep.runner import RunOptions, run
+
+    if client is not None and (workers is not None or cluster is not None):
+        raise InputError("client: it has its own workers; leave out `workers` and `cluster`")
+    if client is not None and getattr(client, "asynchronous", True):
+        raise InputError("client: give a distributed.Client that is not asynchronous")
+    options = RunOptions.parse(
+        {
+            "workers": workers,
+            "cluster": None if cluster is None else os.fspath(cluster),
+            "timeout": timeout,
+            "wait": wait,
+            "task_seconds": task_seconds,
+            "progress": progress,
+        }
+    )
+    study = load_study(job) if isinstance(job, str | Path | Mapping) else job
+    location = locate(job, store)
+    if failed := run(study, location, options, client).failed:
+        warnings.warn(f"{failed:,} cells failed; `resim status {location}` says why", stacklevel=2)
+    return read_cube(location)
+
+
+def open_cube(store: Store) -> "xarray.Dataset":
+    """The stored cube, read lazily. Cells that are not done are NaN in every float variable."""
+    return read_cube(Location(store))
+
+
+def locate(job: "Job | Study", store: Store | None) -> Location:
+    if store is not None:
+        return Location(store)
+    if not isinstance(job, str | Path):
+        raise InputError("store: a job that is not a file has no default store; name a folder")
+    return Location(f"{Path(job).stem}.zarr")

@@ -1,0 +1,112 @@
+"""Get a Dask client: for this machine, for a running scheduler, or for a DaskCluster file."""
+
+import logging
+import multiprocessing.spawn
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster
+
+from resim_dask.errors import InputError
+
+_MOST_LOCAL_WORKERS = max(64, 4 * CPU_COUNT)
+_CONNECT_SECONDS = 10.0
+_LOCAL_SETTINGS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.work-stealing-interval": "100ms",
+}
+
+
+@contextmanager
+def connect(
+    cluster: str | None, workers: int | None, wait: float, note: Callable[[str], None]
+) -> Iterator[Client]:
+    """Whatever this starts, it also shuts down."""
+    with ExitStack() as stack:
+        dashboard = None
+        if cluster is None:
+            # Cells run in the workers' child processes, so the workers themselves can be threads.
+            client = stack.enter_context(local_client(workers, processes=False, dashboard=True))
+        elif Path(cluster).is_file():
+            from resim_dask.sweep.kubernetes import kubernetes_client
+
+            client, dashboard = stack.enter_context(
+                kubernetes_client(Path(cluster), workers, wait, note)
+            )
+        else:
+            client = stack.enter_context(_scheduler_client(cluster, workers, wait))
+        if dashboard := dashboard or client.dashboard_link:
+            note(f"Dashboard: {dashboard}")
+        yield client
+
+
+@contextmanager
+def local_client(
+    workers: int | None = None, *, processes: bool = True, dashboard: bool = False
+) -> Iterator[Client]:
+    """Single-threaded workers on loopback, one for each core by default."""
+    if workers and workers > _MOST_LOCAL_WORKERS:
+        raise InputError(
+            f"workers: {workers} is past the limit of {_MOST_LOCAL_WORKERS} on this machine, "
+            f"which has {CPU_COUNT} cores"
+        )
+    with (
+        dask.config.set(_LOCAL_SETTINGS),
+        _main_not_rerun(),
+        LocalCluster(
+            n_workers=workers or CPU_COUNT,
+            threads_per_worker=1,
+            processes=processes,
+            protocol="tcp://",
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address=None,
+            scheduler_kwargs={"dashboard": dashboard},
+            memory_limit=None,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def _main_not_rerun() -> Iterator[None]:
+    """A spawned process runs the user's script again, unless it has a `__main__` guard.
+
+    Dask's workers have no need to: functions from `__main__` reach them by value.
+    """
+    original = multiprocessing.spawn.get_preparation_data
+
+    def preparation_data(name: str) -> dict[str, Any]:
+        data = original(name)
+        if name.startswith("Dask"):
+            return {key: value for key, value in data.items() if not key.startswith("init_main")}
+        return data
+
+    multiprocessing.spawn.get_preparation_data = preparation_data
+    try:
+        yield
+    finally:
+        multiprocessing.spawn.get_preparation_data = original
+
+
+def _scheduler_client(address: str, workers: int | None, wait: float) -> Client:
+    if not re.fullmatch(r"(\w+://)?[^/\s]+:\d+", address):
+        raise InputError(
+            f"cluster: {address} is neither a file nor a scheduler's address like tcp://host:8786"
+        )
+    if workers:
+        raise InputError("workers: a running scheduler has its own workers; leave this out")
+    try:
+        return Client(address, timeout=min(wait, _CONNECT_SECONDS), set_as_default=False)
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        cause = f" ({error.__cause__})" if error.__cause__ else ""
+        raise InputError(
+            f"cluster: cannot reach a scheduler at {address}: {error}{cause}"
+        ) from None

@@ -1,0 +1,96 @@
+"""Compare a job with a store: refuse what would alter stored values, and find what is missing."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from resim_dask.errors import InputError
+from resim_dask.sweep.grid import ANOTHER_STORE, DONE, Grid
+from resim_dask.sweep.location import Location
+from resim_dask.sweep.protocol import Layout, Study
+from resim_dask.sweep.store import Stored
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Arrays are scenario × method × replicate, on the grid that holds both store and job."""
+
+    study: Study
+    layout: Layout
+    stored: Stored | None
+    grid: Grid
+    identity: dict[str, Any]
+    status: np.ndarray
+    iterations_done: np.ndarray
+    # The iterations that the job asks of each method.
+    iterations: np.ndarray
+    # The number of cells in the job, and those of them to compute.
+    asked: int
+    todo: np.ndarray
+
+    @classmethod
+    def make(cls, study: Study, location: Location) -> Self:
+        layout, stored = study.layout(), Stored.read(location)
+        identity = _merged_identity(study, stored, location)
+        grid = stored.grid.holding(layout) if stored else Grid.of(layout)
+        status, done = np.zeros(grid.shape, np.int8), np.zeros(grid.shape, np.int32)
+        if stored:
+            held = tuple(map(slice, stored.grid.shape))
+            status[held], done[held] = stored.status, stored.iterations_done
+        scenarios, methods = grid.positions(layout)
+        iterations = np.zeros(len(grid.methods), np.int32)
+        iterations[methods] = list(layout.methods.values())
+        todo = np.zeros(grid.shape, bool)
+        todo[*np.ix_(scenarios, methods), : layout.replicates] = True
+        asked = int(todo.sum())
+        todo &= (status != DONE) | (done < iterations[:, None])
+        return cls(study, layout, stored, grid, identity, status, done, iterations, asked, todo)
+
+    @property
+    def missing(self) -> int:
+        return int(np.count_nonzero(self.todo))
+
+    def work(self, scenario: int) -> np.ndarray:
+        """Method × replicate: the new iterations of each cell to do, counting at least one."""
+        new = self.iterations[:, None] - self.iterations_done[scenario]
+        return np.maximum(new, 1) * self.todo[scenario]
+
+
+def _merged_identity(study: Study, stored: Stored | None, location: Location) -> dict[str, Any]:
+    """Each field's value, and how many cells held values when the store first met it.
+
+    A field may change until a cell is stored under it, so that a user can mend a plug-in that
+    failed everywhere.
+    """
+    identity, filled = {}, 0
+    if stored:
+        if (kind := stored.root.attrs["study"]) != study.kind:
+            raise InputError(
+                f"study: {location} holds a {kind} study, not {study.kind}. {ANOTHER_STORE}"
+            )
+        identity = dict(stored.record["identity"])
+        filled = int(np.count_nonzero((stored.status == DONE) | (stored.iterations_done > 0)))
+    changes = []
+    for field, value in json.loads(json.dumps(study.identity())).items():
+        if field not in identity or identity[field]["since"] == filled:
+            identity[field] = {"value": value, "since": filled}
+        else:
+            changes += _changes(field, identity[field]["value"], value)
+    if changes:
+        raise InputError(
+            f"this job would alter values stored in {location}. {'; '.join(changes)}. "
+            + ANOTHER_STORE
+        )
+    return identity
+
+
+def _changes(field: str, old: Any, new: Any) -> list[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [
+            change
+            for key in old | new
+            for change in _changes(f"{field}.{key}", old.get(key), new.get(key))
+        ]
+    return [] if old == new else [f"{field}: the store has {old!r:.60}, the job {new!r:.60}"]

@@ -1,0 +1,66 @@
+"""A bar on a terminal; elsewhere, such as in a log or a notebook, an occasional line."""
+
+import sys
+import time
+from typing import Self
+
+from rich import progress
+from rich.console import Console
+
+_LINE_SECONDS = 15.0
+
+
+def roughly(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class Progress:
+    def __init__(self, total: int, shown: bool) -> None:
+        self.total, self.done, self.failed = total, 0, 0
+        self._shown = shown
+        console = Console(stderr=True, force_jupyter=False)
+        self._bar = progress.Progress(
+            progress.BarColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            console=console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            disable=not (shown and console.is_interactive and sys.stderr.isatty()),
+        )
+        self._task = self._bar.add_task("", total=total)
+        self._next_line = time.monotonic() + 2
+
+    def __enter__(self) -> Self:
+        if not self._bar.disable:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def note(self, text: str) -> None:
+        if self._shown:
+            print(text, file=sys.stderr, flush=True)
+
+    def show(self, threads: int, seconds_left: float | None) -> None:
+        text = f"{self.done:,} of {counted(self.total, 'cell')}"
+        text += f", {self.failed:,} failed" if self.failed else ""
+        if not threads:
+            text += ", waiting for workers"
+        elif seconds_left is not None:
+            text += f", about {roughly(seconds_left)} left on {counted(threads, 'worker')}"
+        if not self._bar.disable:
+            completed = self.done + self.failed
+            self._bar.update(self._task, completed=completed, description=text, refresh=True)
+        elif (late := time.monotonic() - self._next_line) > (0 if seconds_left else _LINE_SECONDS):
+            self.note(text)
+            self._next_line += late + _LINE_SECONDS

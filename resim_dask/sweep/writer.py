@@ -1,0 +1,119 @@
+"""Store finished cells, a few seconds' worth at a time, while the driver goes on feeding workers."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import zarr
+
+from resim_dask.sweep.batch import Batch, Outcome
+from resim_dask.sweep.grid import CELL, DONE, FAILED
+from resim_dask.sweep.growth import grow
+from resim_dask.sweep.location import Location
+from resim_dask.sweep.plan import Plan
+from resim_dask.sweep.store import REASON
+
+FLUSH_SECONDS = 1.0
+_MOST_BYTES = 2**24
+
+
+class _Rows(NamedTuple):
+    # Cell × (scenario, method, replicate), and a value for each cell.
+    cells: np.ndarray
+    values: np.ndarray
+
+
+class Writer:
+    def __init__(self, location: Location, plan: Plan, check_lock: Callable[[], None]) -> None:
+        self._location, self._plan, self._check_lock = location, plan, check_lock
+        with location.explaining("write to"):
+            check_lock()
+            self._arrays = grow(location, plan)
+        self._thread = ThreadPoolExecutor(1)
+        self._flushing: Future[None] | None = None
+        self._clear()
+
+    def add(self, batch: Batch, outcome: Outcome) -> None:
+        cells = np.column_stack(
+            [np.full(len(batch), batch.scenario), batch.methods, batch.replicates]
+        )
+        done, failed = cells[outcome.done], cells[list(outcome.failures)]
+        mended = done[self._plan.status[*done.T] == FAILED]
+        rows = [(name, done, values) for name, values in outcome.values.items()] + [
+            ("iterations_done", done, batch.stops[outcome.done]),
+            (REASON, failed, np.array(list(outcome.failures.values()), dtype=object)),
+            ("status", failed, np.full(len(failed), FAILED, np.int8)),
+            ("status", done, np.full(len(done), DONE, np.int8)),
+            (REASON, mended, np.full(len(mended), "", dtype=object)),
+        ]
+        for name, where, values in rows:
+            if len(where):
+                self._buffer.setdefault(name, []).append(_Rows(where, values))
+                self._bytes += where.nbytes + values.nbytes
+        if self._bytes > _MOST_BYTES:
+            self._flush()
+
+    def tick(self) -> None:
+        if self._flushing and not self._flushing.done():
+            return
+        if time.monotonic() - self._since > FLUSH_SECONDS:
+            self._flush()
+
+    def close(self) -> None:
+        try:
+            self._flush()
+            self._wait()
+        finally:
+            self._thread.shutdown()
+
+    def _clear(self) -> None:
+        self._buffer: dict[str, list[_Rows]] = {}
+        self._bytes, self._since = 0, time.monotonic()
+
+    def _wait(self) -> None:
+        if self._flushing:
+            self._flushing.result()
+
+    def _flush(self) -> None:
+        self._wait()
+        buffer = self._buffer
+        self._clear()
+        if buffer:
+            self._flushing = self._thread.submit(self._write, buffer)
+
+    def _write(self, buffer: dict[str, list[_Rows]]) -> None:
+        # The order makes a crash harmless: nothing vouches for values until they are stored.
+        order = (*self._plan.grid.variables, "iterations_done", REASON, "status")
+        with self._location.explaining("write to"):
+            self._check_lock()
+            for name in order:
+                if name in buffer and self._arrays[name].size:
+                    _scatter(self._arrays[name], buffer[name])
+
+
+def _scatter(array: zarr.Array, buffer: list[_Rows]) -> None:
+    """Read, change and write each touched chunk once."""
+    dims = getattr(array.metadata, "dimension_names", CELL)
+    axes = [axis for axis, dim in enumerate(CELL) if dim in dims]
+    chunk = np.array(array.chunks[: len(axes)])
+    touched: dict[tuple[int, ...], list[_Rows]] = {}
+    for cells, values in buffer:
+        which, within = np.divmod(cells[:, axes], chunk)
+        numbers = np.ravel_multi_index(tuple(which.T), array.cdata_shape[: len(axes)])
+        for number, first in zip(*np.unique(numbers, return_index=True), strict=True):
+            here = numbers == number
+            corner = tuple((which[first] * chunk).tolist())
+            touched.setdefault(corner, []).append(_Rows(within[here], values[here]))
+    for corner, parts in touched.items():
+        region = tuple(slice(low, low + size) for low, size in zip(corner, chunk, strict=True))
+        block = np.asarray(array[region])
+        for within, values in parts:
+            if "iteration" in dims:
+                # A crash in a longer run may have left iterations past these.
+                block[*within.T, values.shape[1] :] = array.fill_value
+                block[*within.T, : values.shape[1]] = values
+            else:
+                block[*within.T] = values
+        array[region] = block

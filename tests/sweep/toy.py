@@ -1,0 +1,125 @@
+"""A study whose cells are cheap, checkable, and misbehave on request."""
+
+import os
+import signal
+import sys
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from resim_dask.seeds import stream
+from resim_dask.sweep.grid import CELL
+from resim_dask.sweep.protocol import Layout, Variable
+
+VARIABLES = {
+    "mean": Variable((*CELL, "side"), "float64", "the mean of the draws"),
+    "draws": Variable((*CELL, "iteration", "side"), "int32", "random numbers"),
+    "level": Variable(("scenario", "replicate"), "float64", "shared by the methods"),
+}
+
+
+@dataclass(frozen=True)
+class Toy:
+    """Methods: `free` has independent iterations, `chain` sums them up, `once` has none."""
+
+    sizes: tuple = (1, 2)
+    methods: tuple = ("free", "chain")
+    replicates: int = 3
+    iterations: int = 4
+    seed: int = 0
+    extra_identity: dict = field(default_factory=dict)
+    # (size, method, replicate) -> what goes wrong.
+    faults: dict = field(default_factory=dict)
+    pause: float = 0.0
+    # A file that gets a line for each computed cell.
+    log: Path | None = None
+    kind: str = "toy"
+
+    def but(self, **changes):
+        return replace(self, **changes)
+
+    def layout(self):
+        return Layout(
+            [{"size": size, "colour": "red"} for size in self.sizes],
+            {method: 0 if method == "once" else self.iterations for method in self.methods},
+            self.replicates,
+            VARIABLES,
+            {"side": ("left", "right")},
+            divisible=("free",),
+        )
+
+    def job(self):
+        return {"study": self.kind, "seed": self.seed, "replicates": self.replicates}
+
+    def identity(self):
+        return {"seed": self.seed, **self.extra_identity}
+
+    def warm_up(self):
+        pass
+
+    def compute(self, scenario, replicate, requests):
+        level = stream(self.seed, dict(scenario), replicate).random()
+        for request in requests:
+            cell = (scenario["size"], request.method, replicate)
+            if cell in self.faults:
+                FAULTS[self.faults[cell]]()
+            time.sleep(self.pause)
+            rng = stream(self.seed, dict(scenario), replicate, request.method)
+            draws = rng.integers(1, 1000, (request.iterations, 2))
+            if request.method == "chain":
+                draws = draws.cumsum(axis=0)
+            kept = 0
+            if request.earlier is not None:
+                kept = len(request.earlier["draws"])
+                draws[:kept] = request.earlier["draws"]
+            if self.log:
+                with open(self.log, "a") as log:
+                    log.write(f"{(*cell, kept, request.iterations, os.getpid())!r}\n")
+            mean = draws.mean(axis=0) if len(draws) else rng.random(2)
+            yield {"mean": mean + level, "draws": draws, "level": np.float64(level)}
+
+
+def _raise():
+    raise ZeroDivisionError("bad luck")
+
+
+FAULTS = {
+    "raise": _raise,
+    "exit": lambda: sys.exit(3),
+    "print": lambda: print("noise", flush=True),
+    "hang": lambda: time.sleep(600),
+    "hang with the GIL": lambda: sum(range(10**13)),
+    "crash": lambda: os._exit(7),
+    "kill the Dask worker": lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(600)),
+}
+
+
+def assert_right(cube, toy):
+    """Compare with the study called directly, by label, with no sweep in between."""
+    from resim_dask.sweep.protocol import Request
+
+    toy, cube = toy.but(faults={}, log=None, pause=0), cube.compute()
+    layout = toy.layout()
+    assert cube["status"].shape == (len(toy.sizes), len(toy.methods), toy.replicates)
+    assert (cube["status"] == 1).all()
+    for scenario in layout.scenarios:
+        (position,) = np.flatnonzero(cube["size"].values == scenario["size"])
+        for method, iterations in layout.methods.items():
+            found = cube.isel(scenario=position).sel({"method": method})
+            cells = [
+                next(toy.compute(scenario, replicate, [Request(method, iterations)]))
+                for replicate in range(toy.replicates)
+            ]
+            assert (found["iterations_done"] == iterations).all()
+            assert not found["draws"][:, iterations:].any()
+            found = found.isel(iteration=slice(iterations))
+            for name in VARIABLES:
+                np.testing.assert_array_equal(found[name], [cell[name] for cell in cells])
+
+
+def assert_same(cube, other):
+    cube, other = (c.sortby(["scenario", "method"]).compute() for c in (cube, other))
+    xr.testing.assert_identical(cube, other)
