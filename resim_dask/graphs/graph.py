@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
+from os import PathLike
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -105,6 +106,40 @@ class Graph:
         graph = graph["G"] if isinstance(graph, dict) else getattr(graph, "G", graph)
         return cls.from_numpy(graph.graph, graph.get_node_names(), "causal-learn")
 
+    @classmethod
+    def coerce(cls, graph: Any, names: Sequence[str] | None = None) -> "Graph":
+        """From any form of graph; with `names`, over those variables and in their order.
+
+        A bare matrix is row-to-column. Variables called X1, X2, … or 0, 1, … stand for the
+        columns by position, unless they are the columns' names.
+        """
+        if isinstance(graph, Graph):
+            found = graph
+        elif isinstance(graph, str | PathLike):
+            from resim_dask.io.graph_files import read_graph
+
+            found = read_graph(graph)
+        elif is_causal_learn(graph):
+            found = cls.from_causal_learn(graph)
+        elif hasattr(graph, "is_multigraph"):
+            found = cls.from_networkx(graph)
+        elif hasattr(graph, "iloc") and graph.ndim == 2:
+            labelled = set(graph.index) == set(graph.columns)
+            found = cls.from_numpy(graph.loc[graph.columns] if labelled else graph, graph.columns)
+        elif isinstance(graph, np.ndarray | list):
+            found = cls.from_numpy(graph, names)
+        else:
+            raise InputError(
+                f"{graph!r:.60} is not a graph; give a resim_dask.Graph, a networkx or "
+                "causal-learn graph, or a matrix with [i, j] = 1 for i → j"
+            )
+        if names is None:
+            return found
+        for stand_ins in (default_names(len(names)), tuple(map(str, range(len(names))))):
+            if set(found.names) <= set(stand_ins) and not set(found.names) <= set(names):
+                return cls(found.over(stand_ins).matrix, names)
+        return found.over(names)
+
     @property
     def edges(self) -> list[Edge]:
         """Sorted by name, so that the order of the columns makes no difference."""
@@ -182,6 +217,11 @@ class Graph:
         shown = ", ".join([*map(str, edges[:8]), *(["…"] if len(edges) > 8 else [])])
         sizes = f"{counted(len(self.names), 'variable')}, {counted(len(edges), 'edge')}"
         return f"<Graph of {sizes}{': ' * bool(edges)}{shown}>"
+
+
+def is_causal_learn(graph: Any) -> bool:
+    graph = graph.get("G") if isinstance(graph, dict) else graph
+    return hasattr(getattr(graph, "G", graph), "get_node_names")
 
 
 @lru_cache(maxsize=16)

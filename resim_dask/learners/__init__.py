@@ -15,6 +15,10 @@ LEARNERS = {
     "fges": "ges:build_fges",
     "ges": "ges:build_ges",
     "boss": "boss:build",
+    "pc": "causal_learn:build_pc",
+    "cl-ges": "causal_learn:build_ges",
+    "grasp": "causal_learn:build_grasp",
+    "direct-lingam": "causal_learn:build_direct_lingam",
 }
 
 

@@ -1,0 +1,104 @@
+"""A user's own learner: any function from a DataFrame to a graph."""
+
+import inspect
+import random
+import sys
+import threading
+import traceback
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from resim_dask.errors import InputError
+from resim_dask.graphs.graph import Graph, default_names, is_causal_learn
+from resim_dask.graphs.knowledge import Knowledge, breaches
+from resim_dask.learners.base import Learner, LearnerSettings, Problem
+from resim_dask.learners.plug_ins import PlugIn, fingerprint, load
+
+__all__ = ["build", "fingerprint", "load"]
+_SHARED_STATE = threading.RLock()
+
+
+@dataclass(frozen=True)
+class FunctionSearch:
+    function: PlugIn
+    name: str
+    options: dict[str, Any]
+    problem: Problem
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        import pandas as pd
+
+        names = self.problem.names
+        frame = pd.DataFrame(np.array(rows), columns=list(names), copy=False)
+        try:
+            with _repeatable(zlib.crc32(rows[0].tobytes())):
+                returned = self.function(frame, **self.options)
+        except (Exception, SystemExit) as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            raise InputError(
+                f"the learner {self.name} raised {error!r:.300} at {place.filename}:{place.lineno}"
+            ) from error
+        try:
+            graph = _as_graph(returned, names)
+        except InputError as error:
+            raise InputError(
+                f"what the learner {self.name} returned is unusable: {error}"
+            ) from None
+        if broken := breaches(graph, self.problem.constraints):
+            raise InputError(f"the learner {self.name} breaks the knowledge: its graph {broken[0]}")
+        return graph.matrix
+
+
+def build(settings: LearnerSettings, problem: Problem, function: Callable[..., Any]) -> Learner:
+    """Options and knowledge reach the function through parameters of the same name."""
+    options = settings.model_dump(exclude={"name"}, exclude_none=True)
+    if "max_degree" in options:
+        options["max_degree"] = settings.degree_cap(problem.size)
+    if problem.constraints.any():
+        forbidden, required = (
+            [(problem.names[i], problem.names[j]) for i, j in np.argwhere(matrix)]
+            for matrix in problem.constraints
+        )
+        options["knowledge"] = Knowledge(forbidden=forbidden, required=required)
+    try:
+        parameters = set(inspect.signature(function).parameters)
+    except ValueError:
+        parameters = set()
+    for option in sorted(options.keys() - parameters):
+        raise InputError(
+            f"the learner {settings.name} would ignore {option}; leave that out, or give the "
+            f"function a parameter called {option}"
+        )
+    plug_in = function if isinstance(function, PlugIn) else PlugIn(function)
+    return Learner(
+        FunctionSearch(plug_in, settings.name, options, problem), True, settings, problem
+    )
+
+
+def _as_graph(returned: Any, names: tuple[str, ...]) -> Graph:
+    # Given a bare array, causal-learn numbers its nodes by position, even if the data's own
+    # columns are called X3, X1, X2.
+    if is_causal_learn(returned):
+        returned = Graph.from_causal_learn(returned)
+        if returned.names == default_names(len(names)):
+            returned = returned.matrix
+    return Graph.coerce(returned, names)
+
+
+@contextmanager
+def _repeatable(seed: int) -> Iterator[None]:
+    """Seed the shared generators, then restore them; keep prints out of the results."""
+    with _SHARED_STATE, redirect_stdout(sys.stderr):
+        states = random.getstate(), np.random.get_state()
+        random.seed(seed)
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])
