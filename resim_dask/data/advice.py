@@ -1,0 +1,46 @@
+"""Notes on columns that can be used, but that a linear Gaussian model does not suit."""
+
+import numpy as np
+
+from resim_dask.data.checks import exclude_hint
+from resim_dask.data.sample import Sample
+from resim_dask.wording import listed
+
+FEW_VALUES = 10
+_FIRST_ROWS = 200
+
+
+def advise(sample: Sample) -> tuple[str, ...]:
+    if sample.rows is None:
+        return ()
+    columns = dict(zip(sample.names, sample.rows.T, strict=True))
+    notes = []
+    if counters := [name for name, column in columns.items() if _counts_rows(column)]:
+        notes.append(
+            f"{listed(counters)} looks like a row number or an identifier, and was used as a "
+            f"variable. If it is not one, leave it out with {exclude_hint(counters)}."
+        )
+    few = {name: _few_values(column) for name, column in columns.items()}
+    if discrete := [f"{name!r} ({count})" for name, count in few.items() if count]:
+        notes.append(
+            f"Columns with few distinct values: {listed(discrete, str)}. The model takes them "
+            "for continuous, so edges at them, and the estimate, are less sure."
+        )
+    return tuple(notes)
+
+
+def _counts_rows(column: np.ndarray) -> bool:
+    """Whole numbers that only rise, or consecutive ones in any order."""
+    start = column[:_FIRST_ROWS]
+    if len(column) < 8 or (start != np.round(start)).any() or len(np.unique(start)) < len(start):
+        return False
+    return bool((np.diff(column) > 0).all() or (np.diff(np.sort(column)) == 1).all())
+
+
+def _few_values(column: np.ndarray) -> int:
+    """How many distinct values there are, or 0 if they are not few."""
+    most = min(FEW_VALUES, len(column) // 2)
+    if len(np.unique(column[:_FIRST_ROWS])) > most:
+        return 0
+    count = len(np.unique(column))
+    return count if count <= most else 0
