@@ -8,6 +8,7 @@ from resim_dask.selection.gibbs import Chain, run_chain
 from resim_dask.selection.problem import Problem
 from resim_dask.selection.result import (
     MAX_SELECTED,
+    Method,
     Progress,
     Selection,
     conclude,
@@ -15,16 +16,19 @@ from resim_dask.selection.result import (
     refuse_large_model,
     unwatched,
 )
-from resim_dask.selection.slab import initial_scales
+from resim_dask.selection.slab import WIDE_SHARE, initial_scales
 from resim_dask.selection.tableau import new_tableau
-from resim_dask.settings import Settings
 
 # Scans × predictors × members before the kernel returns to Python, where Ctrl-C is heard.
 _WORK_PER_CALL = 2_000_000
 _SCANS_PER_CALL = 200
+# The first scans of the warm-up, made without the wide slab.
+_CLOSED_SCANS = 30
+# The extra prior weight of the model in which nothing has an effect.
+_EMPTY_WEIGHT = 4
 
 
-class Bayes(Settings):
+class Bayes(Method):
     draws: int = Field(default=1_000, ge=10, le=100_000)
 
     def select(
@@ -56,6 +60,8 @@ def sample_models(
             # New scales cost members² × predictors, and are well known when members are many.
             period = 2 + members // 10
             chain.inclusion[:] = 0
+        if done >= _CLOSED_SCANS:
+            chain.scales[3] = WIDE_SHARE
         affordable = _WORK_PER_CALL // (problem.predictors * (members + 1))
         scans = min(max(affordable, period), _SCANS_PER_CALL, 1 + 4 * done)
         end = min(done + scans, warm_up if done < warm_up else len(draws))
@@ -85,7 +91,8 @@ def _new_chain(problem: Problem) -> Chain:
     tableau = new_tableau(count, capacity)
     tableau.variance[:] = problem.design.squares
     tableau.covariance[:] = problem.design.target_products
-    # A model of k predictors has prior mass ∝ 1 / ((k + 1)(k + 2)), shared by all of that size.
+    # A model of k predictors has prior mass ∝ 1 / (k + 1), shared by all of that size.
     k = np.arange(capacity)
-    odds = np.append((k + 1) / (count - k) * (k + 1) / (k + 3), 0.0)
+    odds = np.append((k + 1) / (count - k) * (k + 1) / (k + 2), 0.0)
+    odds[0] /= _EMPTY_WEIGHT
     return Chain(tableau, initial_scales(size), odds, np.zeros(count), np.zeros(count))

@@ -12,6 +12,7 @@ from resim_dask.selection.design import Design, copy_gram_row
 from resim_dask.selection.problem import Problem
 from resim_dask.selection.result import (
     MAX_SELECTED,
+    Method,
     Progress,
     Selection,
     conclude,
@@ -20,13 +21,12 @@ from resim_dask.selection.result import (
     unwatched,
 )
 from resim_dask.selection.tableau import COLLINEAR, Tableau, enter, new_tableau
-from resim_dask.settings import Settings
 
 # A residual below this share of the target's sum of squares is rounding error.
 _EXACT_FIT = 1e-12
 
 
-class FastForward(Settings):
+class FastForward(Method):
     # Fast FSR's target for the share of noise among the selected; None tunes for F1.
     false_selection_rate: float | None = Field(default=None, gt=0, lt=1)
 

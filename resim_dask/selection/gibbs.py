@@ -12,7 +12,6 @@ from resim_dask.jit import helper, kernel
 from resim_dask.selection.design import Design, copy_gram_row
 from resim_dask.selection.slab import (
     WIDE,
-    WIDE_SHARE,
     Slab,
     current_slab,
     mean_and_ridge,
@@ -26,7 +25,7 @@ _NEGLIGIBLE = 16.0
 
 class Chain(NamedTuple):
     tableau: Tableau
-    # The noise's standard deviation, the effects' size and their spread: see slab.py.
+    # See slab.initial_scales.
     scales: np.ndarray
     # The prior odds of one more given predictor, for each size of model.
     odds: np.ndarray
@@ -158,12 +157,12 @@ def _bayes_factors(
     highest = max(up, down, wide)
     # The shift rises only to prevent overflow, which spares callers an exponential.
     shift = highest if highest > floor + 30 else floor
-    share = (1 - WIDE_SHARE) / 2 * np.sqrt(slab.ridge * narrow)
+    share = (1 - slab.wide_share) / 2 * np.sqrt(slab.ridge * narrow)
     return (
         shift,
         share * np.exp(up - shift),
         share * np.exp(down - shift),
-        WIDE_SHARE * np.sqrt(slab.wide_ridge * broad) * np.exp(wide - shift),
+        slab.wide_share * np.sqrt(slab.wide_ridge * broad) * np.exp(wide - shift),
     )
 
 

@@ -9,28 +9,30 @@ from resim_dask.selection.homotopy import lasso_path, penalty_grid
 from resim_dask.selection.problem import Problem
 from resim_dask.selection.result import (
     MAX_SELECTED,
+    Method,
     Progress,
     Selection,
     conclude,
     refuse_large_model,
     unwatched,
 )
-from resim_dask.settings import Settings
 
 _PENALTIES = 100
 
 
-class LassoCV(Settings):
+class LassoCV(Method):
     folds: int = Field(default=10, ge=2, le=1_000)
+
+    def check_shape(self, rows: int, predictors: int) -> None:
+        if rows < self.folds:
+            raise InputError(f"lasso-cv cannot split {rows} rows into {self.folds} folds; use fewer")
 
     def select(
         self, problem: Problem, rng: np.random.Generator, progress: Progress = unwatched
     ) -> Selection:
-        if problem.rows is None or problem.size < self.folds:
-            raise InputError(
-                f"cross-validation needs a table of at least {self.folds} rows, not a shorter one "
-                "or a covariance matrix; choose another method"
-            )
+        self.check_shape(problem.size, problem.predictors)
+        if problem.rows is None:
+            raise InputError("lasso-cv needs rows, not a covariance matrix; choose another method")
         x, y = problem.rows
         shuffled = rng.permutation(problem.size)
         rows = x[shuffled][:, problem.places]

@@ -1,4 +1,4 @@
-"""The methods by name. Each is a record of settings with `select(problem, rng, progress)`."""
+"""The methods by name."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,8 +8,8 @@ from resim_dask.selection.bayes import Bayes
 from resim_dask.selection.forward import FastForward
 from resim_dask.selection.lasso_cv import LassoCV
 from resim_dask.selection.pseudo_lasso import PseudoLasso
+from resim_dask.selection.result import Method
 
-Method = Bayes | FastForward | LassoCV | PseudoLasso
 METHODS: dict[str, type[Method]] = {
     "bayes": Bayes,
     "fast-forward": FastForward,
@@ -20,3 +20,14 @@ METHODS: dict[str, type[Method]] = {
 
 def make_method(name: str, options: Mapping[str, Any]) -> Method:
     return look_up(METHODS, name, "method").parse(dict(options))
+
+
+def name_of(method: Method) -> str:
+    return next(name for name, kind in METHODS.items() if isinstance(method, kind))
+
+
+def label_of(method: Method) -> str:
+    """Such as `bayes`, or `pseudo-lasso(permutations=100)` where a default is changed."""
+    changed = method.model_dump(exclude_defaults=True)
+    options = ", ".join(f"{key}={value}" for key, value in changed.items())
+    return f"{name_of(method)}({options})" if options else name_of(method)

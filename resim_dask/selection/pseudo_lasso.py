@@ -5,35 +5,47 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from resim_dask.errors import InputError
 from resim_dask.selection.criterion import LEVEL, best_model, f1_criterion, highest_rate
 from resim_dask.selection.homotopy import lasso_path, penalty_grid
 from resim_dask.selection.problem import Problem
 from resim_dask.selection.pseudovariables import PSEUDOVARIABLES
 from resim_dask.selection.result import (
     MAX_SELECTED,
+    Method,
     Progress,
     Selection,
     conclude,
     refuse_large_model,
     unwatched,
 )
-from resim_dask.settings import Settings
 
 # Down to 10⁻⁷ of the top: with many rows or little noise, noise enters far below the usual 10⁻³.
 _PENALTIES = 232
 # The square root of a Poisson count has a standard deviation of 1/2: this is five of them.
 _MARGIN = 2.5
+# Residualising a copy costs rows × predictors².
+_RESIDUALISED = 1_000
 _BATCH_CELLS = 2_000_000
 
 
-class PseudoLasso(Settings):
+class PseudoLasso(Method):
     # Fewer than 19 could never show a first predictor to beat noise at the 5% level.
     permutations: int = Field(default=500, ge=19, le=100_000)
     pseudovariables: Literal["permuted", "residualised"] = "permuted"
 
+    def check_shape(self, rows: int, predictors: int) -> None:
+        if self.pseudovariables == "residualised" and predictors > min(rows - 2, _RESIDUALISED):
+            raise InputError(
+                f"residualised pseudovariables allow at most {_RESIDUALISED:,} predictors, and two "
+                f"fewer than there are rows, not {predictors:,} with {rows:,} rows; use permuted "
+                "ones"
+            )
+
     def select(
         self, problem: Problem, rng: np.random.Generator, progress: Progress = unwatched
     ) -> Selection:
+        self.check_shape(problem.size, problem.predictors)
         count, design = problem.predictors, problem.design
         noise = PSEUDOVARIABLES[self.pseudovariables](problem, rng)
         penalties = penalty_grid(design, _PENALTIES)

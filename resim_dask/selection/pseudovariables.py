@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from resim_dask.errors import InputError
 from resim_dask.jit import kernel
-from resim_dask.selection.design import WHOLE_GRAM, Design, from_products
+from resim_dask.selection.design import Design, from_products
 from resim_dask.selection.homotopy import AugmentedLasso, lasso_path
 from resim_dask.selection.problem import KEPT_ROWS, Problem
 from resim_dask.selection.result import MAX_SELECTED
@@ -43,12 +42,6 @@ class Residualised(Permuted):
     """Permuted copies, less their regression on the predictors, scaled to length 1 again."""
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        if problem.predictors > min(problem.size - 2, WHOLE_GRAM):
-            raise InputError(
-                f"residualised pseudovariables allow at most {WHOLE_GRAM:,} predictors, and two "
-                f"fewer than there are rows; this table has {problem.predictors:,} and "
-                f"{problem.size:,} rows. Use permuted ones"
-            )
         super().__init__(problem, rng)
         self.basis = np.linalg.qr(self.design.columns.T)[0]
         self.fitted = self.target @ self.basis

@@ -1,5 +1,6 @@
-"""What every method returns."""
+"""What every method is, and returns."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
@@ -8,6 +9,7 @@ import numpy as np
 
 from resim_dask.errors import InputError
 from resim_dask.selection.problem import Problem
+from resim_dask.settings import Settings
 
 MAX_SELECTED = 1_000
 
@@ -36,6 +38,18 @@ class Selection:
     @property
     def support(self) -> np.ndarray:
         return self.models[self.chosen]
+
+
+class Method(Settings):
+    """A method's settings, and the method."""
+
+    def check_shape(self, rows: int, predictors: int) -> None:
+        """Refuse a size of table that the method cannot work on."""
+
+    @abstractmethod
+    def select(
+        self, problem: Problem, rng: np.random.Generator, progress: Progress = unwatched
+    ) -> Selection: ...
 
 
 def conclude(

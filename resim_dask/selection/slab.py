@@ -16,10 +16,10 @@ from resim_dask.selection.tableau import Tableau
 
 # A member's mark is +1 or −1 for the narrow slabs, and this for the wide one.
 WIDE = 2.0
-WIDE_SHARE = 0.1
+WIDE_SHARE = 0.01
 # μ / σ has a Pareto prior with index 1 from here; τ / μ is log-uniform between the next two.
-SMALLEST_EFFECT = 2.0
-LEAST_SPREAD, MOST_SPREAD = 0.1, 0.5
+SMALLEST_EFFECT = 2.5
+LEAST_SPREAD, MOST_SPREAD = 0.4, 0.6
 # Added to the residual sum of squares, so that an exact fit has a noise level above rounding.
 JITTER = 1e-10
 
@@ -30,18 +30,20 @@ class Slab(NamedTuple):
     ridge: float
     wide_ridge: float
     half_precision: float
+    wide_share: float
 
 
 def initial_scales(size: int) -> np.ndarray:
-    """σ, μ and τ / μ."""
+    """σ, μ, τ / μ and the wide slab's share, which starts at 0: were it open before μ is learned,
+    it would take the real effects and leave the narrow slabs to the noise."""
     noise = 1 / np.sqrt(size - 1)
-    return np.array([noise, 2 * SMALLEST_EFFECT * noise, 0.4])
+    return np.array([noise, 2 * SMALLEST_EFFECT * noise, 0.5, 0.0])
 
 
 @helper
 def current_slab(scales: np.ndarray) -> Slab:
     noise, mean, spread = scales[0], scales[1], scales[2]
-    return Slab(mean, (noise / (mean * spread)) ** 2, noise**2, 0.5 / noise**2)
+    return Slab(mean, (noise / (mean * spread)) ** 2, noise**2, 0.5 / noise**2, scales[3])
 
 
 @helper
