@@ -8,6 +8,7 @@ from resim_dask.estimators.base import Estimator
 
 # Each is "module:class" in this package, imported only when named.
 ESTIMATORS = {
+    "posterior": "posterior:PosteriorEstimator",
     "fsim": "resimulation:Fsim",
     "hsim": "resimulation:Hsim",
     "hsim-chained": "resimulation:ChainedHsim",

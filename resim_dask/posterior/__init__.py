@@ -1,0 +1,5 @@
+"""A Bayesian posterior over DAGs, under a model richer than the learners'."""
+
+from resim_dask.posterior.sampler import Posterior, check_variables, sample_dags
+
+__all__ = ["Posterior", "check_variables", "sample_dags"]

@@ -1,0 +1,103 @@
+"""The columns through which a variable can act on its children: a line, then ever finer curves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from resim_dask.data.sample import Sample
+from resim_dask.jit import kernel, step
+from resim_dask.models.linear_gaussian import add_scaled, dot
+
+# A curve takes a variable's columns up to one of these ends; the stretch between two is a band.
+BAND_ENDS = (1, 3, 6, 10, 15, 22, 32)
+# Bounds the Gram matrix at 200 MB: with very many variables, the finest bands go.
+_MOST_COLUMNS = 5_000
+MOST_ROWS = 5_000
+
+
+class Design(NamedTuple):
+    """Variable v has the columns from v × width on: centred, orthonormal, the first linear in v."""
+
+    size: int
+    width: int
+    # How many of its columns each variable can use; a few-valued one has few.
+    usable: np.ndarray
+    gram: np.ndarray
+    # Column × row, to judge the shape of the noise by. No rows: the noise is taken as Gaussian.
+    columns: np.ndarray
+
+    def gaussian(self) -> "Design":
+        return self._replace(columns=np.empty((len(self.gram), 0), np.float32))
+
+    def straight(self) -> "Design":
+        every = slice(None, None, self.width)
+        gram, columns = self.gram[every, every].copy(), self.columns[every].copy()
+        return Design(self.size, 1, np.ones_like(self.usable), gram, columns)
+
+
+def linear_gaussian_design(sample: Sample) -> Design:
+    variables = len(sample.names)
+    gram, no_rows = np.array(sample.correlation, order="C"), np.empty((variables, 0), np.float32)
+    return Design(sample.size, 1, np.ones(variables, np.int64), gram, no_rows)
+
+
+def flexible_design(rows: np.ndarray) -> Design:
+    size, variables = rows.shape
+    width = max(end for end in BAND_ENDS if end <= max(min(size / 3, _MOST_COLUMNS / variables), 1))
+    values = np.array((rows - rows.mean(axis=0)).T, order="C")
+    values /= np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-300)
+    # Long tails are drawn in, so that outliers do not take all of the resolution.
+    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95], axis=1, keepdims=True)
+    warped = np.arcsinh((values - middle) / np.where(high > low, high - low, 1))
+    warped -= warped.min(axis=1, keepdims=True)
+    warped /= np.maximum(warped.max(axis=1, keepdims=True), 1e-300)
+    columns, usable = np.zeros((variables, width, size)), np.ones(variables, np.int64)
+    _fill_columns(values, np.cos(np.pi * warped), columns, usable)
+    flat = columns.reshape(-1, size)
+    return Design(size, width, usable, flat @ flat.T, flat.astype(np.float32))
+
+
+@kernel
+def _fill_columns(
+    values: np.ndarray, cosines: np.ndarray, columns: np.ndarray, usable: np.ndarray
+) -> None:
+    """x, x², then cos(kπu) for k = 1, 2, …, until one adds nothing to those before it."""
+    variables, width, size = columns.shape
+    waves = np.empty((2, size))
+    for variable in range(variables):
+        own, x, cosine = columns[variable], values[variable], cosines[variable]
+        for row in range(size):
+            own[0, row], waves[0, row], waves[1, row] = x[row], 1.0, cosine[row]
+        for k in range(1, width):
+            new, this, other = own[k], waves[(k + 1) % 2], waves[k % 2]
+            if k == 1:
+                for row in range(size):
+                    new[row] = x[row] * x[row]
+            else:
+                for row in range(size):
+                    new[row] = this[row]
+                    other[row] = 2 * cosine[row] * this[row] - other[row]
+            if not _orthonormalise(own, k):
+                break
+            usable[variable] = k + 1
+
+
+@step
+def _orthonormalise(columns: np.ndarray, k: int) -> bool:
+    """Gram–Schmidt for column k, against the constant and those before; False if it vanishes."""
+    new, size = columns[k], columns.shape[1]
+    before = dot(new, new)
+    # The second pass removes what rounding left of the first.
+    for _ in range(2):
+        mean = 0.0
+        for row in range(size):
+            mean += new[row] / size
+        for row in range(size):
+            new[row] -= mean
+        for earlier in range(k):
+            add_scaled(new, -dot(new, columns[earlier]), columns[earlier])
+    left = dot(new, new)
+    scale = 1 / np.sqrt(left) if left > 1e-10 * before else 0.0
+    for row in range(size):
+        new[row] *= scale
+    return scale > 0

@@ -1,0 +1,173 @@
+"""What a chain samples from, where it stands, and the score of a variable's current parents."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from resim_dask.graphs.constraints import Constraints
+from resim_dask.jit import inline, kernel, step
+from resim_dask.posterior.basis import Design
+from resim_dask.posterior.priors import edge_count_prior, effect_weights
+from resim_dask.posterior.regression import (
+    MOST_PARENTS,
+    Fit,
+    new_fit,
+    record,
+    regress,
+    write_effects,
+)
+
+MAX_VARIABLES = 500
+_MOST_FREE_PARENTS = 20
+_CANDIDATES = 20
+FREE, FORBIDDEN, REQUIRED = 0, 1, 2
+_REGRESSION = record(
+    [("key", np.uint64), ("evidence", np.float64), ("effects", np.uint8, MOST_PARENTS)]
+)
+
+# An order of the variables, a DAG that follows it, and a slab: a record, as Fit is.
+Chain = Any
+_CHAIN = record(
+    [
+        ("nodes", np.int64),
+        ("edges", np.int64),
+        ("slab", np.int64),
+        # The columns of all the regressions that it has had to make: a measure of time spent.
+        ("work", np.int64),
+        ("order", np.int64, MAX_VARIABLES),
+        ("position", np.int64, MAX_VARIABLES),
+        ("degree", np.int64, MAX_VARIABLES),
+        # Names a variable with its parents: the exclusive or of a hash for each.
+        ("key", np.uint64, MAX_VARIABLES),
+        # Room for a move's notes.
+        ("shared", np.int64, MAX_VARIABLES),
+        ("sides", np.int64, MAX_VARIABLES),
+        ("has_parent", np.uint8, (MAX_VARIABLES, MAX_VARIABLES)),
+    ]
+)
+
+
+class Target(NamedTuple):
+    """The posterior. Its matrices are child × parent."""
+
+    design: Design
+    fit: Fit
+    rules: np.ndarray
+    most_parents: int
+    # The parents that are proposed most often. The others are proposed too, so none is ruled out.
+    candidates: np.ndarray
+    edge_prior: np.ndarray
+    effect_weights: np.ndarray
+    # Regressions already made, each in the slot that its key names; a newer one takes the slot.
+    regressions: np.ndarray
+
+
+def new_target(design: Design, constraints: Constraints) -> Target:
+    variables = len(design.usable)
+    rules = FORBIDDEN * constraints.banned().T + REQUIRED * constraints.required.T
+    np.fill_diagonal(rules, FORBIDDEN)
+    required = constraints.required.sum(axis=0)
+    most = max(min(_MOST_FREE_PARENTS, design.size // 4), 1) + int(required.max())
+    # Required edges say nothing of how common edges are.
+    edge_prior = edge_count_prior(
+        variables, int(np.triu((rules == FREE) | (rules.T == FREE)).sum())
+    )
+    slots = 1 << min(max((200 * variables**2).bit_length(), 12), 21)
+    return Target(
+        design,
+        new_fit(),
+        np.array(rules, np.int8, order="C"),
+        min(most, MOST_PARENTS),
+        _candidates(design, rules),
+        np.concatenate([np.zeros(required.sum()), edge_prior]),
+        effect_weights(design.size),
+        np.zeros(slots, _REGRESSION),
+    )
+
+
+def new_chain(dag: np.ndarray, order: np.ndarray) -> Chain:
+    chain = np.zeros(1, _CHAIN)[0]
+    chain.nodes = len(dag)
+    chain.order[: len(dag)], chain.position[: len(dag)] = order, np.argsort(order)
+    _add_edges(chain, np.array(dag, order="C"))
+    return chain
+
+
+def dag_of(chain: Chain) -> np.ndarray:
+    return np.array(chain.has_parent[: chain.nodes, : chain.nodes].T, np.bool_, order="C")
+
+
+def _candidates(design: Design, rules: np.ndarray) -> np.ndarray:
+    """Those most related to the child, by a curve either way or given all other variables."""
+    variables, width = len(rules), design.width
+    with_lines = design.gram[::width].reshape(variables, variables, width)
+    alone = (with_lines**2).sum(axis=2) - (design.usable - 1) / design.size
+    precision = np.linalg.inv(
+        with_lines[:, :, 0] + np.eye(variables) * variables / design.size / 10
+    )
+    partial = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
+    ranks = [
+        np.where(rules == FREE, -strength, np.inf).round(9).argsort(kind="stable").argsort()
+        for strength in (np.maximum(alone, alone.T), partial)
+    ]
+    best = np.minimum(*ranks).argsort(kind="stable")
+    return np.array(best[:, : min(_CANDIDATES, variables - 1)], order="C")
+
+
+@kernel
+def _add_edges(chain: Chain, dag: np.ndarray) -> None:
+    for child in range(chain.nodes):
+        chain.key[child] = _hash(child, child)
+        for parent in range(chain.nodes):
+            if dag[parent, child]:
+                toggle(chain, child, parent)
+
+
+@inline
+def _hash(child: int, parent: int) -> np.uint64:
+    """SplitMix64."""
+    mixed = np.uint64(child * MAX_VARIABLES + parent + 1) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+@inline
+def toggle(chain: Chain, child: int, parent: int) -> None:
+    change = -1 if chain.has_parent[child, parent] else 1
+    chain.has_parent[child, parent] = change > 0
+    chain.key[child] ^= _hash(child, parent)
+    chain.degree[child] += change
+    chain.edges += change
+
+
+@step
+def score(target: Target, chain: Chain, child: int) -> float:
+    """The log marginal likelihood of a variable given its parents, under the chain's slab."""
+    made = regression_of(target.regressions, chain, child)
+    if made.key != chain.key[child]:
+        made.key = chain.key[child]
+        made.evidence, count, used = regress(
+            target.design, target.fit, child, chain.has_parent[child]
+        )
+        write_effects(target.design, target.fit, count, used, made.effects)
+        chain.work += used
+    total: float = made.evidence
+    for own in range(chain.degree[child]):
+        total += target.effect_weights[chain.slab, made.effects[own]]
+    return total
+
+
+@inline
+def regression_of(regressions: np.ndarray, chain: Chain, child: int) -> Any:
+    """The slot of the variable's regression, which holds it straight after a call of `score`."""
+    return regressions[chain.key[child] & np.uint64(len(regressions) - 1)]
+
+
+@kernel
+def total_evidence(design: Design, fit: Fit, chain: Chain) -> float:
+    """The log evidence, but for the slab's part, for the chain's DAG under any design."""
+    total = 0.0
+    for child in range(chain.nodes):
+        total += regress(design, fit, child, chain.has_parent[child])[0]
+    return total
