@@ -1,11 +1,18 @@
 """`resim summary`, `report` and `explore`: look at a stored cube."""
 
-from typing import Annotated
+import gc
+import webbrowser
+from pathlib import Path
+from threading import Thread
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from resim_dask.cli.output import JsonFlag, note, print_json
 from resim_dask.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray
 
 app = typer.Typer()
 Store = Annotated[str, typer.Argument(metavar="STORE", help="A cube's folder or URL.")]
@@ -22,14 +29,65 @@ def summary(
     """Print means with 95% confidence intervals, and RMSE."""
     if json and format:
         raise InputError("give --json or --format, not both")
-    from resim_dask.api.study import open_cube
     from resim_dask.report import cells
     from resim_dask.report.text import summary_document, summary_text
 
-    cube = cells.finished(open_cube(store))
+    cube = _open(store)
     if json:
         print_json(summary_document(cube))
     else:
         print(summary_text(cube, format or "text"))
     if json or format == "csv":
         note(cells.progress(cube))
+
+
+@app.command()
+def report(
+    store: Store,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The page to write.")] = Path(
+        "report.html"
+    ),
+    figures: Annotated[
+        Path | None, typer.Option(help="A folder for every figure as PNG and SVG.")
+    ] = None,
+) -> None:
+    """Write one offline page of plots and tables."""
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--output {output}: name an .html file; --figures writes PNG and SVG")
+    # The plotting libraries make millions of objects and little garbage.
+    gc.disable()
+    try:
+        cube = _open(store)
+        from resim_dask.report.cube_page import write_report
+
+        for path in write_report(cube, output, figures):
+            print(path)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@app.command()
+def explore(
+    store: Store,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the explorer in a browser.")] = True,
+) -> None:
+    """Slice a cube by every coordinate, in a browser. Serves this machine only."""
+    cube = _open(store)
+    from resim_dask.report.explorer import serve
+
+    def announce(address: str) -> None:
+        print(address, flush=True)
+        note("Ctrl-C stops the explorer.")
+        if browser:
+            Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+    serve(cube, port, announce)
+
+
+def _open(store: str) -> "xarray.Dataset":
+    from resim_dask.api.study import open_cube
+    from resim_dask.report import cells
+
+    return cells.started(open_cube(store))

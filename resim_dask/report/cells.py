@@ -9,9 +9,14 @@ import xarray as xr
 
 from resim_dask.errors import InputError, look_up
 
-MISSING, DONE, FAILED = 0, 1, 2
+STATES = {"done": 1, "missing": 0, "failed": 2}
+DONE = STATES["done"]
 CELL = ("scenario", "method", "replicate")
 _DIMENSIONS = (*CELL, "iteration", "measure", "count")
+
+
+class NothingToShow(InputError):
+    """The chosen cells are unfinished, or lack the value that was asked for."""
 
 
 def checked(cube: xr.Dataset, *studies: str) -> xr.Dataset:
@@ -29,7 +34,7 @@ def checked(cube: xr.Dataset, *studies: str) -> xr.Dataset:
         cube = cube.expand_dims("scenario").assign_coords(
             {name: ("scenario", [cube[name].item()]) for name in held}
         )
-    for name in (*CELL[1:], "measure"):
+    for name in _DIMENSIONS[1:]:
         if name in cube.coords and name not in cube.dims:
             cube = cube.expand_dims(name)
     return cube
@@ -68,9 +73,7 @@ def select(cube: xr.Dataset, **where: Any) -> xr.Dataset:
     A key is a scenario setting or a dimension. No dimension is dropped.
     """
     cube = checked(cube)
-    coordinates = {
-        str(name): coordinate for name, coordinate in cube.coords.items() if coordinate.ndim == 1
-    }
+    coordinates = {str(name): cube[name] for name in (*cube.dims, *cube.coords)}
     keep: dict[Any, np.ndarray] = {}
     for name, wanted in where.items():
         coordinate = look_up(coordinates, name, "coordinate")
@@ -86,12 +89,20 @@ def select(cube: xr.Dataset, **where: Any) -> xr.Dataset:
     return cube.isel({dimension: np.flatnonzero(mask) for dimension, mask in keep.items()})
 
 
+def started(cube: xr.Dataset) -> xr.Dataset:
+    """The cube, if any of its cells is finished."""
+    cube = checked(cube)
+    if not tally(cube)["done"]:
+        raise NothingToShow(
+            f"none of the {cube['status'].size:,} cells is finished; `resim run` computes them"
+        )
+    return cube
+
+
 def finished(cube: xr.Dataset) -> xr.Dataset:
     """Every per-cell variable in memory, NaN wherever the cell is not done."""
-    cube = checked(cube)
+    cube = started(cube)
     done = cube["status"].variable == DONE
-    if not done.any():
-        raise InputError(f"{progress(cube)} There is nothing to show; `resim run` computes cells.")
     cube = cube.drop_dims(["iteration", "count"], errors="ignore")
     masked = {
         name: array.variable.compute().astype(float).where(done)
@@ -103,8 +114,7 @@ def finished(cube: xr.Dataset) -> xr.Dataset:
 
 def tally(cube: xr.Dataset) -> dict[str, int]:
     status = cube["status"].values
-    states = {"done": DONE, "missing": MISSING, "failed": FAILED}
-    return {name: int((status == code).sum()) for name, code in states.items()}
+    return {name: int((status == code).sum()) for name, code in STATES.items()}
 
 
 def progress(cube: xr.Dataset) -> str:

@@ -122,10 +122,23 @@ def _options(element: Any) -> dict[str, Any]:
     return element.opts.get(backend="bokeh", defaults=False).kwargs
 
 
+def _by_marker(layer: Any) -> list[Any]:
+    """matplotlib draws one kind of marker at a time, so each category becomes a layer."""
+    options = _options(layer)
+    if options.get("marker") not in layer.dimensions(label="name"):
+        return [layer]
+    parts = []
+    for name, colour in options.pop("cmap").items():
+        part = layer.iloc[layer[options["color"]] == name].relabel(name)
+        look = options | {"color": colour, "marker": part[options["marker"]][0]}
+        parts.append(part.opts.clear(backend="bokeh").opts(backend="bokeh", **look))
+    return parts
+
+
 def _restyled(element: Any) -> Any:
     options = {_RENAMED.get(name, name): value for name, value in _options(element).items()}
     if isinstance(element, hv.Overlay):
-        element = hv.Overlay([_restyled(layer) for layer in element])
+        element = hv.Overlay([_restyled(part) for layer in element for part in _by_marker(layer)])
     if "size" in options:
         options["s"] = (0.75 * options.pop("size")) ** 2
     if "marker" in options:
@@ -134,8 +147,10 @@ def _restyled(element: Any) -> Any:
         options["size"] = float(options["text_font_size"].removesuffix("pt"))
     if "text_baseline" in options:
         options["verticalalignment"] = options["text_baseline"].replace("middle", "center")
+    filled = isinstance(element, hv.Area | hv.Spread | hv.Polygons | hv.Rectangles | hv.Scatter)
+    if "color" in options and filled and not isinstance(element, hv.Scatter):
+        options.setdefault("facecolor", options.pop("color"))
     if "line_color" in options:
-        filled = isinstance(element, hv.Area | hv.Spread | hv.Polygons | hv.Rectangles | hv.Scatter)
         options["edgecolor" if filled else "color"] = options["line_color"] or "none"
     for name in ("hooks", "legend_opts", "legend_position", "gridstyle", "fontsize"):
         options.pop(name, None)

@@ -81,11 +81,25 @@ def writing(path: str | Path) -> Iterator[Path]:
 
 def _embed(plots: Sequence[Any]) -> tuple[Markup, Iterator[Markup]]:
     import holoviews as hv
+    from bokeh.document import Document
     from bokeh.embed import components
-    from bokeh.embed.bundle import bundle_for_objs_and_resources
-    from bokeh.resources import INLINE
+    from bokeh.models import Widget
+    from bokeh.resources import Resources
+    from bokeh.settings import settings
 
     models = [hv.render(plot, backend="bokeh") for plot in plots]
-    script, places = components(models)
-    library, _ = bundle_for_objs_and_resources(models, INLINE)
-    return Markup(library + script), (Markup(f"<figure>{place}</figure>") for place in places)
+    document = Document()
+    # Unless frozen, the document walks through every earlier plot at each addition.
+    with document.models.freeze():
+        for model in models:
+            document.add_root(model)
+    settings.perform_document_validation.set_value(False)
+    try:
+        script, places = components(models)
+    finally:
+        settings.perform_document_validation.unset_value()
+    extras = ["bokeh-widgets", "bokeh-tables"] * any(isinstance(each, Widget) for each in models)
+    # Not `render_js`, which would link to scripts of Panel's that no plot uses.
+    library = Resources("inline", components=["bokeh", *extras]).js_raw
+    scripts = "".join(f"<script>{source}</script>\n" for source in library) + script
+    return Markup(scripts), (Markup(f"<figure>{place}</figure>") for place in places)

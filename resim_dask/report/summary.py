@@ -6,12 +6,15 @@ import xarray as xr
 from scipy.special import ndtri, stdtrit
 
 from resim_dask.errors import InputError
+from resim_dask.graphs.accuracy import COUNTS, SCORES, scores
 from resim_dask.report import cells
 
 SELECTION_MEASURES = ("f1", "best_f1", "sensitivity", "ppv", "model_error")
 _ROW = ("scenario", "method", "measure")
 # An interval that ends on the truth covers it, whatever the rounding.
 _ROUNDING = 1e-6
+# `convergence` reads about this many iterations of a scenario and method, from the first replicates.
+_ITERATIONS_READ = 100_000
 
 
 def summarize(cube: xr.Dataset) -> pd.DataFrame:
@@ -55,6 +58,34 @@ def bracketing(cube: xr.Dataset, first: str = "fsim", second: str = "hsim") -> p
     inside = _holds(low, high, cube["actual"].isel(method=0, drop=True))
     columns = _share(inside) | {"width": mean((high - low).where(inside.notnull()))}
     return cells.tidy(cube, columns, ("scenario", "measure"))
+
+
+def convergence(cube: xr.Dataset) -> pd.DataFrame:
+    """The `mean` estimate after fewer `iterations` and, where the truth is known, its `rmse`."""
+    cube = cells.checked(cube, "resimulation", "case")
+    total = cube.sizes["iteration"]
+    steps = np.unique(np.geomspace(1, max(total, 1), 13).round().astype(int))
+    wanted = [SCORES.index(name) for name in cube["measure"].values]
+    enough = max(20, _ITERATIONS_READ // steps[-1])
+    any_done = (cube["status"] == cells.DONE).any(["scenario", "method"])
+    cube = cube.isel(replicate=np.flatnonzero(any_done)[:enough])
+    known = cells.finished(cube)
+    reached = known["iterations_done"].values
+    running = np.full((*reached.shape, len(steps), len(wanted)), np.nan)
+    for scenario, method in np.argwhere((reached > 0).any(axis=-1)):
+        counts = cube["counts"].isel(scenario=scenario, method=method).sel(count=list(COUNTS))
+        ratios = scores(counts.values)[..., wanted]
+        sums = np.nancumsum(ratios, axis=1)[:, steps - 1]
+        defined = np.cumsum(~np.isnan(ratios), axis=1)[:, steps - 1]
+        valid = (defined > 0) & (steps <= reached[scenario, method, :, None])[..., None]
+        np.divide(sums, defined, out=running[scenario, method], where=valid)
+    known = known.assign_coords(iterations=steps)
+    estimate = xr.DataArray(running, dims=(*cells.CELL, "iterations", "measure"))
+    columns = {"n": estimate.count("replicate"), "mean": mean(estimate)}
+    if "actual" in known:
+        columns["rmse"] = mean((estimate - known["actual"]) ** 2) ** 0.5
+    frame = cells.tidy(known, columns, (*_ROW, "iterations"))
+    return frame[frame["n"] > 0].reset_index(drop=True)
 
 
 def published(cube: xr.Dataset) -> pd.DataFrame:

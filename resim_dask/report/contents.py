@@ -1,0 +1,122 @@
+"""The figures of a cube's report, and how to read each."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import holoviews as hv
+import xarray as xr
+
+from resim_dask.report import cells, colours, plots, slices, summary
+
+# A figure of a huge study shows its first scenarios; the tables and the explorer have them all.
+MAX_SCENARIOS = 48
+READING = {
+    "Mean error": "The estimate minus the actual accuracy, averaged over the data sets, with its "
+    "95% confidence interval. Above the line a method is too hopeful, below it too gloomy.",
+    "RMSE": "How far one estimate typically lies from the actual accuracy, counting both bias and "
+    "spread. Lower is better.",
+    "Error distribution": "The errors on single data sets: the marker is the median, the thick "
+    "bar holds the middle half and the thin one the middle 90%.",
+    "Hsim size": "Hsim's mean error as it resimulates more variables at once. With all of them it "
+    "is Fsim.",
+    "Interval coverage": "How often a method's 90% interval holds the actual accuracy, with a 95% "
+    "confidence interval. Below the line the intervals are too narrow or misplaced.",
+    "Bracketing": "How often the actual accuracy lies between Fsim's and Hsim's estimates, with a "
+    "95% confidence interval. To serve as bounds, they would have to be near 1.",
+    "Estimate against actual": "One point for each data set. A method that tracks the truth follows "
+    "the diagonal; a flat cloud gives much the same answer whatever the truth.",
+    "Convergence": "The result had the run stopped after fewer iterations. Where the curve is flat, "
+    "more iterations change nothing.",
+    "Estimates": "Each method's estimate of the learned graph's accuracy. Bars show the noise of "
+    "repeated runs (95%), and say nothing of how near the truth an estimate is.",
+    "Mean score": "Scores against the true set of variables, with 95% confidence intervals. The "
+    "best F1 on a method's path is what it would reach if it were tuned with the truth known.",
+    "F1 density": "F1 over the data sets, each curve scaled to its peak; the tick is the mean. "
+    "Further right is better. The dotted curve is the best F1 on that method's path.",
+    "Model error density": "The excess squared error of the fitted model's predictions, each curve "
+    "scaled to its peak; the tick is the mean. Further left is better. Each panel has its own "
+    "scale, which holds at least 99% of the values.",
+    "Cells": "Which cells are finished. Every other figure and table uses those alone.",
+}
+
+
+class Figure(NamedTuple):
+    """`topic` is a key of READING, and `name` the stem of the figure's files."""
+
+    topic: str
+    name: str
+    plot: hv.Layout
+
+
+Plan = Iterator[tuple[str, str, Callable[..., hv.Layout], dict[str, Any]]]
+
+
+def figures(cube: xr.Dataset) -> list[Figure]:
+    cube = cells.checked(cube)
+    known = summary.outcomes(cube)
+    plan = list(
+        {"resimulation": _resimulation, "case": _case, "selection": _selection}[cube.study](known)
+    )
+    if cells.tally(cube)["done"] < cube["status"].size:
+        plan.append(("Cells", "", plots.cell_status, {"scenario": cube["scenario"].values}))
+    found = []
+    for topic, variant, plot, options in plan:
+        options["scenario"] = options["scenario"][:MAX_SCENARIOS]
+        name = "-".join(f"{topic} {variant}".lower().split())
+        # A partial cube may have nothing yet for some of the figures.
+        with suppress(cells.NothingToShow):
+            found.append(
+                Figure(topic, name, plot(cube if plot is plots.convergence else known, **options))
+            )
+    return found
+
+
+def _resimulation(cube: xr.Dataset) -> Plan:
+    methods = cube["method"].values.tolist()
+    sizes = [method for method in methods if colours.hsim_size(method)]
+    # Many sizes of Hsim would bury the other methods, so they get a figure of their own.
+    crowd = sorted(sizes, key=lambda name: colours.hsim_size(name) or 0)[1:] * (len(sizes) > 2)
+    main = {"method": [method for method in methods if method not in crowd]}
+    along = _along(cube)
+    middle = {"scenario": slices.typical(cube)}
+    for topic, plot in (("Mean error", plots.mean_error), ("RMSE", plots.rmse)):
+        for variant, options in along:
+            yield topic, variant, plot, main | options
+    yield "Error distribution", "", plots.error_distribution, main | along[0][1]
+    if crowd:
+        yield "Hsim size", "", plots.mean_error, {"x": "size"} | middle
+    if cube["low"].notnull().any():
+        for variant, options in along:
+            yield "Interval coverage", variant, plots.coverage, dict(options)
+    if {"fsim", "hsim"} <= set(methods):
+        yield "Bracketing", "", plots.bracketing, {"x": "family"} | middle
+    yield "Estimate against actual", "", plots.estimate_against_actual, main | middle
+    yield "Convergence", "", plots.convergence, main | {"scenario": middle["scenario"][:1]}
+
+
+def _case(cube: xr.Dataset) -> Plan:
+    every = cube["scenario"].values
+    yield "Estimates", "", plots.case_estimates, {"scenario": every}
+    yield "Convergence", "", plots.convergence, {"scenario": every[:4]}
+
+
+def _selection(cube: xr.Dataset) -> Plan:
+    along = _along(cube)
+    for variant, options in along:
+        yield "Mean score", variant, plots.mean_score, options
+    for topic, measure in (("F1 density", "f1"), ("Model error density", "model_error")):
+        for variant, options in along:
+            facet = options["x"] if options["x"] != "measure" else "scenario"
+            chosen = {"measure": measure, "facet": facet, "scenario": options["scenario"]}
+            yield topic, variant, plots.score_density, chosen
+
+
+def _along(cube: xr.Dataset) -> list[tuple[str, dict[str, Any]]]:
+    """Each sweep's part of a file name, and the options that plot it."""
+    return [
+        (f"by {setting}", {"x": setting, "scenario": scenarios})
+        if setting
+        else ("by scenario", {"x": "measure", "facet": "scenario", "scenario": scenarios})
+        for setting, scenarios in slices.sweeps(cube)
+    ]

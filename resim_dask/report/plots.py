@@ -1,0 +1,187 @@
+"""HoloViews plots of a cube.
+
+Keywords choose by label, as in `mean_error(cube, family="sine", method=["fsim", "hsim"])`. The
+axis `x` and the `facet` may each be a scenario setting, "measure", or "scenario" for all the
+settings that still vary; `x="size"` is Hsim's size. Any other setting that varies gets a row of
+panels for each of its values: nothing is averaged over a setting.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from resim_dask.errors import InputError
+from resim_dask.report import cells, colours, marks, strips, summary, tables
+from resim_dask.report.strips import Slice
+
+MAX_POINTS = 1000
+MAX_STATUS_ROWS = 200
+SCORES = ("f1", "best_f1", "sensitivity", "ppv")
+
+
+def mean_error(
+    cube: xr.Dataset, x: str = "samples", facet: str | None = "measure", **where: Any
+) -> hv.Layout:
+    """Estimate minus actual accuracy, with 95% confidence intervals. Above 0 is too hopeful."""
+    data = _slice(_outcomes(cube, "resimulation"), summary.summarize, where, x, facet)
+    return marks.points(data, x, facet, "mean", "mean error", reference=0)
+
+
+def rmse(
+    cube: xr.Dataset, x: str = "samples", facet: str | None = "measure", **where: Any
+) -> hv.Layout:
+    """How far one estimate typically is from the actual accuracy: bias and spread together."""
+    data = _slice(_outcomes(cube, "resimulation"), summary.summarize, where, x, facet)
+    data = data._replace(frame=data.frame.drop(columns=["ci_low", "ci_high"]))
+    return marks.points(data, x, facet, "rmse", "RMSE", reference=0)
+
+
+def error_distribution(
+    cube: xr.Dataset, x: str = "samples", facet: str | None = "measure", **where: Any
+) -> hv.Layout:
+    """The errors of single data sets: their median, middle half (thick) and middle 90% (thin)."""
+    data = _slice(_outcomes(cube, "resimulation"), _quantiles, where, x, facet)
+    return marks.points(data, x, facet, "median", "error", reference=0)
+
+
+def coverage(
+    cube: xr.Dataset, x: str = "samples", facet: str | None = "measure", **where: Any
+) -> hv.Layout:
+    """How often a method's 90% interval holds the actual accuracy. The line is the ideal."""
+    data = _slice(_outcomes(cube, "resimulation"), summary.coverage, where, x, facet)
+    if data.frame.empty:
+        raise cells.NothingToShow("none of these methods gives intervals; `posterior` does")
+    return marks.points(data, x, facet, "share", "coverage", reference=0.9)
+
+
+def bracketing(
+    cube: xr.Dataset, x: str = "samples", facet: str | None = "measure", **where: Any
+) -> hv.Layout:
+    """How often the actual accuracy lies between Fsim's and Hsim's estimates."""
+
+    def statistic(part: xr.Dataset) -> pd.DataFrame:
+        return summary.bracketing(part).assign(method="fsim to hsim", marker="circle")
+
+    data = _slice(_outcomes(cube, "resimulation"), statistic, where, x, facet)
+    return marks.points(data, x, facet, "share", "share bracketed", reference=0)
+
+
+def estimate_against_actual(
+    cube: xr.Dataset, facet: str | None = "measure", **where: Any
+) -> hv.Layout:
+    """A point for each data set, up to 1,000. A perfect method would lie on the diagonal."""
+
+    def statistic(part: xr.Dataset) -> pd.DataFrame:
+        shown = np.flatnonzero((part["status"] == cells.DONE).any(["scenario", "method"]))
+        return _replicates(part.isel(replicate=shown[:MAX_POINTS]), "estimate", "actual")
+
+    return marks.clouds(_slice(_outcomes(cube, "resimulation"), statistic, where, "", facet), facet)
+
+
+def convergence(cube: xr.Dataset, facet: str | None = "measure", **where: Any) -> hv.Layout:
+    """The RMSE, or in a case cube the estimate, after fewer iterations. Flat means enough."""
+    data = _slice(cells.checked(cube), summary.convergence, where, "", facet)
+    y, ylabel = ("rmse", "RMSE") if "rmse" in data.frame else ("mean", "estimate")
+    return marks.curves(data, facet, y, ylabel)
+
+
+def cell_status(cube: xr.Dataset, **where: Any) -> hv.Layout:
+    """Which cells are done, missing or failed."""
+    cube = cells.select(cube, **where)
+    if cube.sizes["scenario"] > MAX_STATUS_ROWS:
+        raise InputError(f"more than {MAX_STATUS_ROWS} scenarios; choose some by their settings")
+    settings = cells.scenarios(cube)
+    names = cells.varying(settings)
+    rows = [
+        cells.describe({name: row[name] for name in names}) for row in settings.to_dict("records")
+    ]
+    status = cube["status"].transpose(*cells.CELL).values
+    return marks.states(status, rows, cube["method"].values.tolist(), cells.progress(cube))
+
+
+def case_estimates(cube: xr.Dataset, **where: Any) -> hv.Layout:
+    """Each method's estimate beside the published ones. Bars are Monte Carlo noise alone."""
+    cube = _outcomes(cube, "case")
+    frame, settings, remark = _slice(cube, summary.summarize, where, "measure", "scenario")
+    frame["scenario"] = [
+        cells.describe({name: row[name] for name in settings}) or "this cube"
+        for row in frame.to_dict("records")
+    ]
+    quoted = summary.published(cells.select(cube, **where)).assign(scenario="published")
+    shapes = pd.factorize(quoted["method"])[0] % len(colours.MARKERS)
+    if not quoted.empty:
+        frame = pd.concat([frame, quoted.assign(marker=np.take(colours.MARKERS, shapes))])
+    data = Slice(frame.reset_index(drop=True), [], remark)
+    return marks.points(data, "measure", "scenario", "mean", "estimated accuracy")
+
+
+def case_table(cube: xr.Dataset, **where: Any) -> hv.Table:
+    """The paper's Table 1: our estimates above the published ones."""
+    table = tables.summary_tables(cells.select(_outcomes(cube, "case"), **where))[0]
+    size = {"width": strips.WIDTH, "height": 30 + 26 * len(table.frame)}
+    return hv.Table(table.frame.astype(object)).opts(**size, backend="bokeh")
+
+
+def mean_score(
+    cube: xr.Dataset, x: str = "samples", facet: str | None = "measure", **where: Any
+) -> hv.Layout:
+    """A selection method's mean scores, with 95% confidence intervals."""
+    cube = _outcomes(cube, "selection")
+    where.setdefault("measure", [name for name in SCORES if name in cube["measure"]])
+    return marks.points(_slice(cube, summary.summarize, where, x, facet), x, facet, "mean", "mean")
+
+
+def score_density(
+    cube: xr.Dataset, measure: str = "f1", facet: str | None = "samples", **where: Any
+) -> hv.Layout:
+    """The density of one score over the data sets, scaled to its peak. The tick is the mean."""
+    cube = _outcomes(cube, "selection")
+    if not isinstance(measure, str):
+        raise InputError("a density shows one measure; give one name, such as `f1`")
+    columns = ["value"]
+    if measure == "f1" and "best_f1" in cube["measure"]:
+        cube = cube.assign(ceiling=cube["value"].sel(measure="best_f1", drop=True))
+        columns.append("ceiling")
+    where["measure"] = measure
+    data = _slice(cube, lambda part: _replicates(part, *columns), where, "", facet)
+    return marks.ridges(data, facet, strips.NAMES[measure], bounded=measure in SCORES)
+
+
+def _outcomes(cube: xr.Dataset, study: str) -> xr.Dataset:
+    return summary.outcomes(cells.checked(cube, study))
+
+
+def _slice(
+    cube: xr.Dataset,
+    statistic: Callable[[xr.Dataset], pd.DataFrame],
+    where: dict[str, Any],
+    x: str,
+    facet: str | None,
+) -> Slice:
+    settings = cells.scenarios(cube)
+    strips.check_roles([*settings, "measure", "scenario"], x, facet)
+    part = cells.select(cube, **where)
+    frame = statistic(part)
+    if x == "size":
+        sizes = frame["method"].map(colours.hsim_size)
+        frame = frame.assign(size=sizes, method="hsim").dropna(subset="size").astype({"size": int})
+    done, total = cells.tally(part)["done"], part["status"].size
+    remark = f"(partial: {done:,} of {total:,} cells)" if done < total else ""
+    return Slice(frame, cells.varying(settings), remark)
+
+
+def _replicates(cube: xr.Dataset, *names: str) -> pd.DataFrame:
+    return cells.tidy(cube, {name: cube[name] for name in names}, (*cells.CELL, "measure"))
+
+
+def _quantiles(cube: xr.Dataset) -> pd.DataFrame:
+    levels = {"ci_low": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "ci_high": 0.95}
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        values = cube["value"].quantile(list(levels.values()), "replicate")
+    columns = dict(zip(levels, values, strict=True)) | {"n": cube["value"].count("replicate")}
+    return cells.tidy(cube, columns, ("scenario", "method", "measure"))

@@ -1,0 +1,68 @@
+"""Choose which scenarios to plot together, when they need not form a full grid."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import pandas as pd
+import xarray as xr
+
+from resim_dask.report import cells
+
+
+class Sweep(NamedTuple):
+    """Scenarios among which `setting` alone varies, in one or more series.
+
+    `setting` is None for those that differ from every other in several settings.
+    """
+
+    setting: str | None
+    scenarios: list[Any]
+
+
+def sweeps(cube: xr.Dataset) -> list[Sweep]:
+    """Sweeps that together hold every scenario: along sample size, other numbers, then names."""
+    settings = _settings(cube)
+    names = cells.varying(settings)
+
+    def preference(name: str) -> tuple[bool, ...]:
+        return (
+            name != "samples",
+            not pd.api.types.is_numeric_dtype(settings[name]),
+            name == "family",
+        )
+
+    found, unseen = [], set(settings.index)
+    for name in sorted(names, key=preference):
+        others = [other for other in names if other != name]
+        groups = (
+            [rows.index for _, rows in settings.groupby(others)] if others else [settings.index]
+        )
+        series = [group for group in groups if len(group) > 1 and unseen.intersection(group)]
+        if members := {position for group in series for position in group}:
+            found.append(Sweep(name, _labels(cube, members)))
+            unseen -= members
+    return [*found, Sweep(None, _labels(cube, unseen))] if unseen else found
+
+
+def typical(cube: xr.Dataset, across: str = "family") -> list[Any]:
+    """For each value of `across`, the scenario nearest the middle of the design."""
+    settings = _settings(cube)
+    distance = pd.Series(0, settings.index)
+    for name in settings.columns.drop(across, errors="ignore"):
+        commonest = settings[name].mode()
+        numeric = pd.api.types.is_numeric_dtype(commonest)
+        if not numeric:
+            commonest = settings[name][settings[name].isin(commonest)]
+        distance += settings[name] != commonest.iloc[len(commonest) // 2 if numeric else 0]
+    groups = settings[across] if across in settings else [0] * len(settings)
+    return _labels(cube, distance.groupby(groups).idxmin())
+
+
+def _settings(cube: xr.Dataset) -> pd.DataFrame:
+    """The scenarios that have a finished cell, indexed by position."""
+    started = (cube["status"] == cells.DONE).any(["method", "replicate"]).values
+    return cells.scenarios(cube)[started]
+
+
+def _labels(cube: xr.Dataset, positions: Iterable[int]) -> list[Any]:
+    return cube["scenario"].values[sorted(positions)].tolist()
