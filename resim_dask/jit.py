@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import event, types
 from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -58,17 +58,24 @@ def kernel(function: F) -> F:
 
 def helper(function: F) -> F:
     """Compile a function that only other kernels call: no Python wrapper, so it compiles sooner."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, _once(numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)))
 
 
 def step(function: F) -> F:
     """A helper that allocates nothing, and so skips reference counting: for inner loops."""
-    return cast(F, numba.njit(**_STEP_OPTIONS)(function))
+    return cast(F, _once(numba.njit(**_STEP_OPTIONS)(function)))
 
 
 def inline(function: F) -> F:
     """A step so small that it is always compiled into its callers."""
-    return cast(F, numba.njit(forceinline=True, **_STEP_OPTIONS)(function))
+    return cast(F, _once(numba.njit(forceinline=True, **_STEP_OPTIONS)(function)))
+
+
+def _once(dispatcher: Any) -> Any:
+    """numba would compile a callee again for each constant that it is passed."""
+    typed = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: typed(tuple(map(types.unliteral, args)), kws)
+    return dispatcher
 
 
 @cache

@@ -1,13 +1,16 @@
 """A checked numeric table with its correlation matrix."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from resim_dask.data.checks import explain_bad_values, explain_dependence, numeric_rows
 from resim_dask.errors import InputError
 from resim_dask.graphs.graph import default_names
+from resim_dask.jit import kernel
 
 MAX_VARIABLES = 2_000
 MAX_CELLS = 200_000_000
@@ -32,13 +35,7 @@ def as_sample(data: Any) -> Sample:
         check_size(*shape)
     names, rows = _plain_rows(data) or numeric_rows(data)
     check_size(*rows.shape)
-    with np.errstate(all="ignore"):
-        centre, scatter = _moments(rows)
-        spread = np.sqrt(scatter.diagonal() / len(rows))
-        # NaN fails each comparison too.
-        if not ((spread > np.maximum(1e-13 * abs(centre), 1e-140)).all() and spread.max() < 1e140):
-            explain_bad_values(names, rows)
-    correlation = to_correlation(scatter)
+    correlation = correlation_of(rows, names)
     _check_independence(names, correlation, len(rows))
     return Sample(names, len(rows), correlation, rows)
 
@@ -53,7 +50,8 @@ def from_covariance(matrix: np.ndarray, names: Sequence[str], size: int) -> Samp
         )
     if flat := [name for name, own in zip(names, covariance.diagonal(), strict=True) if own <= 0]:
         raise InputError(f"{flat[0]!r} has no positive variance; leave it out with --exclude")
-    correlation = to_correlation(covariance)
+    spread = np.sqrt(covariance.diagonal())
+    correlation = covariance / np.outer(spread, spread)
     if not np.allclose(correlation, correlation.T) or np.linalg.eigvalsh(correlation)[0] < -1e-9:
         raise InputError(
             "no data can have this covariance matrix: it is not symmetric and positive definite; "
@@ -68,13 +66,38 @@ def from_rows(rows: np.ndarray) -> Sample:
     return Sample(default_names(rows.shape[1]), len(rows), correlation_of(rows), rows)
 
 
-def correlation_of(rows: np.ndarray) -> np.ndarray:
-    return to_correlation(_moments(rows)[1])
+def correlation_of(rows: np.ndarray, names: Sequence[str] = ()) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        sums, products = np.ones(len(rows)) @ rows, rows.T @ rows
+        if _standardise(products, sums, len(rows), np.zeros(len(sums))):
+            return products
+        # The means are so large that they cost digits: take them out first, block by block.
+        means, height = sums / len(rows), max(_CELLS_PER_BLOCK // len(sums), 1024)
+        sums[:], products[:] = 0, 0
+        for start in range(0, len(rows), height):
+            block = rows[start : start + height] - means
+            sums += np.ones(len(block)) @ block
+            products += block.T @ block
+    if not _standardise(products, sums, len(rows), means):
+        explain_bad_values(names or default_names(len(sums)), rows)
+    return products
 
 
-def to_correlation(covariance: np.ndarray) -> np.ndarray:
-    scale = 1 / np.sqrt(covariance.diagonal())
-    return covariance * (scale * scale[:, None])
+@kernel
+def _standardise(products: np.ndarray, sums: np.ndarray, size: int, removed: np.ndarray) -> bool:
+    """Turn cross-products into correlations; fail if a column's spread is lost in rounding."""
+    scale = np.empty(len(sums), np.float64)
+    for column in range(len(sums)):
+        mean = sums[column] / size
+        variance = products[column, column] / size - mean * mean
+        if not max(1e-2 * mean * mean, 1e-26 * removed[column] ** 2, 1e-280) < variance < 1e280:
+            return False
+        scale[column] = 1 / math.sqrt(size * variance)
+    for row in range(len(sums)):
+        for column in range(len(sums)):
+            centred = products[row, column] - sums[row] * sums[column] / size
+            products[row, column] = centred * (scale[row] * scale[column])
+    return True
 
 
 def check_size(rows: int, variables: int) -> None:
@@ -103,26 +126,10 @@ def _plain_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray] | None:
     return names, rows.astype(np.float64, copy=False)
 
 
-def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The means and centred cross-products, in blocks that stay in the processor's cache."""
-    height = min(max(_CELLS_PER_BLOCK // rows.shape[1], 1024), len(rows))
-    ones = np.ones(height)
-    # Near enough to the mean that a large offset costs no digits.
-    shift = ones @ rows[:height] / height
-    sums, scatter = 0.0, 0.0
-    for start in range(0, len(rows), height):
-        block = rows[start : start + height] - shift
-        sums, scatter = sums + ones[: len(block)] @ block, scatter + block.T @ block
-    offset = np.asarray(sums) / len(rows)
-    return shift + offset, scatter - len(rows) * (offset * offset[:, None])
-
-
 def _check_independence(names: tuple[str, ...], correlation: np.ndarray, size: int) -> None:
     if size > len(names):
-        try:
-            least = np.linalg.cholesky(correlation).diagonal().min() ** 2
-        except np.linalg.LinAlgError:
-            least = 0.0
+        factor, failed = dpotrf(correlation.T, clean=False)
+        least = 0.0 if failed else min(factor.diagonal().tolist()) ** 2
     else:
         # So few rows are always dependent, and learners bound the parents; copies still matter.
         least = 1 - np.abs(np.triu(correlation, 1)).max() ** 2

@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Constraints(NamedTuple):
-    """Boolean matrices: [i, j] speaks of the edge i → j. `required` is acyclic and not forbidden."""
+    """[i, j] speaks of the edge i → j. `required` is acyclic and not forbidden."""
 
     forbidden: np.ndarray
     required: np.ndarray

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from resim_dask.graphs.bitsets import add, after, discard, first, within
+from resim_dask.graphs.bitsets import MANY_WORDS, add, after, discard, first, within
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.pdag import Pdag, complete, new_repair, pdag_from_matrix, write_matrix
 from resim_dask.jit import helper, inline, kernel
@@ -34,7 +34,7 @@ def _own_copy(matrix: np.ndarray) -> np.ndarray:
 
 @kernel
 def _complete_matrix(matrix: np.ndarray, banned: np.ndarray) -> None:
-    graph, repair = pdag_from_matrix(matrix), new_repair(banned)
+    graph, repair = pdag_from_matrix(matrix, MANY_WORDS), new_repair(banned, MANY_WORDS)
     for node in range(len(matrix)):
         add(repair.pending, node)
     complete(graph, repair)
@@ -52,7 +52,7 @@ def seeded_extension(pdag: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarra
 def _random_extension(pdag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Dor and Tarsi's algorithm, taking each sink at random among those that qualify."""
     nodes = len(pdag)
-    graph, dag = pdag_from_matrix(pdag), np.zeros((nodes, nodes), np.bool_)
+    graph, dag = pdag_from_matrix(pdag, MANY_WORDS), np.zeros((nodes, nodes), np.bool_)
     order, pool, pooled = (
         np.empty(nodes, np.int64),
         np.empty(nodes, np.int64),

@@ -6,6 +6,7 @@ import numpy as np
 
 from resim_dask.graphs.bitsets import (
     Bits,
+    Word,
     add,
     after,
     column_sets,
@@ -45,13 +46,13 @@ class Repair(NamedTuple):
 
 
 @helper
-def pdag_from_matrix(matrix: np.ndarray) -> Pdag:
+def pdag_from_matrix(matrix: np.ndarray, word: Word) -> Pdag:
     nodes = len(matrix)
     graph = Pdag(
-        empty_sets(nodes, nodes),
-        empty_sets(nodes, nodes),
-        empty_sets(nodes, nodes),
-        empty_sets(nodes, nodes),
+        empty_sets(nodes, nodes, word),
+        empty_sets(nodes, nodes, word),
+        empty_sets(nodes, nodes, word),
+        empty_sets(nodes, nodes, word),
     )
     for tail in range(nodes):
         add(graph.near[tail], tail)
@@ -62,8 +63,8 @@ def pdag_from_matrix(matrix: np.ndarray) -> Pdag:
 
 
 @helper
-def new_repair(banned: np.ndarray) -> Repair:
-    sets, scratch = column_sets(banned), empty_sets(3, len(banned))
+def new_repair(banned: np.ndarray, word: Word) -> Repair:
+    sets, scratch = column_sets(banned, word), empty_sets(3, len(banned), word)
     has_knowledge = False
     for node in range(len(sets)):
         has_knowledge |= first(sets[node]) >= 0

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from resim_dask.errors import InputError
+from resim_dask.graphs.bitsets import word_for
 from resim_dask.learners.base import DEFAULT_PENALTY, Learner, LearnerSettings, Problem
 from resim_dask.learners.greedy_search import ANY_PAIR, BACKWARD, CORRELATED, UNSHIELDED, run_phases
 from resim_dask.learners.regression import strength_threshold
@@ -35,6 +36,7 @@ class GreedySearch:
                 self.threshold,
                 self.max_degree,
                 self.max_parents,
+                word_for(len(graph)),
             )
             phases = phases[finished:]
         return graph

@@ -10,6 +10,7 @@ import numpy as np
 
 from resim_dask.graphs.bitsets import (
     Bits,
+    Word,
     add,
     after,
     assign,
@@ -38,9 +39,11 @@ from resim_dask.graphs.pdag import (
 from resim_dask.jit import helper, inline, kernel, step
 from resim_dask.learners.operators import can_be_parents, delete, insert, list_cliques, reach
 from resim_dask.learners.regression import (
+    WORK_PER_CALL,
     Regression,
-    condition,
+    list_stronger,
     new_regression,
+    regress_on,
     start,
     strength_to_add,
     strength_to_keep,
@@ -51,8 +54,6 @@ from resim_dask.learners.regression import (
 CORRELATED, UNSHIELDED, ANY_PAIR, BACKWARD = 0, 1, 2, 3
 # Beyond one clique per variable. Only a clique of more than ten undirected neighbours needs more.
 SPARE_CLIQUES = 1024
-# Multiplications, roughly, after which the kernel returns so that Python can see a Ctrl-C.
-WORK_PER_CALL = 500_000_000
 
 
 class Limits(NamedTuple):
@@ -72,12 +73,15 @@ class Best(NamedTuple):
     # Targets to rescore, and nodes at the degree cap.
     stale: Bits
     full: Bits
+    # Targets that have had an Insert spoilt by a path. The others check paths only when chosen.
+    wary: Bits
 
 
 class Scratch(NamedTuple):
     cliques: Bits
     members: np.ndarray
     sources: Bits
+    strong: Bits
     reached: Bits
     frontier: Bits
 
@@ -92,11 +96,13 @@ def run_phases(
     threshold: float,
     max_degree: int,
     max_parents: int,
+    word: Word,
 ) -> int:
     """Improve the CPDAG in `matrix`, and return the number of phases that were finished."""
     nodes = len(matrix)
-    graph, repair, fit = pdag_from_matrix(matrix), new_repair(banned), new_regression(correlation)
-    best, scratch = _new_workspace(nodes)
+    graph, repair = pdag_from_matrix(matrix, word), new_repair(banned, word)
+    fit = new_regression(correlation)
+    best, scratch = _new_workspace(nodes, word)
     limits = Limits(threshold, max_degree, max_parents)
     for node in range(nodes):
         add(repair.pending, node)
@@ -115,12 +121,13 @@ def run_phases(
 
 
 @helper
-def _new_workspace(nodes: int) -> tuple[Best, Scratch]:
-    sets = empty_sets(5, nodes)
+def _new_workspace(nodes: int, word: Word) -> tuple[Best, Scratch]:
+    sets = empty_sets(7, nodes, word)
     gain, source = np.empty(nodes, np.float64), np.empty(nodes, np.int64)
-    best = Best(gain, source, empty_sets(nodes, nodes), empty_sets(nodes, nodes), sets[0], sets[1])
-    cliques = np.empty((nodes + SPARE_CLIQUES, sets.shape[1]), np.int64)
-    return best, Scratch(cliques, np.empty(nodes, np.int64), sets[2], sets[3], sets[4])
+    clique, watched = empty_sets(nodes, nodes, word), empty_sets(nodes, nodes, word)
+    best = Best(gain, source, clique, watched, sets[0], sets[1], sets[2])
+    cliques = np.empty((nodes + SPARE_CLIQUES, sets.shape[1]), type(word))
+    return best, Scratch(cliques, np.empty(nodes, np.int64), sets[3], sets[4], sets[5], sets[6])
 
 
 @step
@@ -185,7 +192,10 @@ def _is_still_valid(graph: Pdag, best: Best, scratch: Scratch, source: int, targ
     ):
         return False
     reach(graph, target, clique, scratch.reached, scratch.frontier)
-    return not has(scratch.reached, source)
+    if has(scratch.reached, source):
+        add(best.wary, target)
+        return False
+    return True
 
 
 @inline
@@ -223,36 +233,24 @@ def _rescore(
     """Find the target's best valid operator, and return the work done."""
     best.gain[target] = 0.0
     clear(best.watched[target])
+    start(fit, target)
     if phase != BACKWARD and not _list_sources(
         graph, repair, fit, best, scratch, limits, phase, target
     ):
         return 0
-    start(fit, target)
-    parents = depth = _regress_on(fit, target, graph.parents[target], 0, 0)
+    parents = depth = regress_on(fit, graph.parents[target], 0, 0)
     work = parents * parents + 1
     for index in range(list_cliques(graph, target, scratch.cliques, scratch.members)):
         clique = scratch.cliques[index]
         if repair.has_knowledge and not can_be_parents(graph, target, clique):
             continue
-        depth = _regress_on(fit, target, clique, parents, depth)
+        depth = regress_on(fit, clique, parents, depth)
         work += 4 * depth + 4
         if phase == BACKWARD:
             _best_delete(graph, fit, best, required, limits, target, clique, depth)
         elif depth < limits.max_parents:
             _best_insert(graph, fit, best, scratch, limits, target, clique, depth)
     return work * len(best.gain)
-
-
-@inline
-def _regress_on(fit: Regression, target: int, members: Bits, depth: int, held: int) -> int:
-    """Put the members after the first `depth` predictors, reusing the `held` ones that match."""
-    member = first(members)
-    while member >= 0:
-        if depth >= held or fit.predictors[depth] != member:
-            condition(fit, target, depth, member)
-            held = 0
-        depth, member = depth + 1, after(members, member)
-    return depth
 
 
 @inline
@@ -281,13 +279,7 @@ def _list_sources(
                 unite(sources, graph.near[between])
             between = after(graph.near[target], between)
     else:
-        floor = limits.threshold if phase == CORRELATED else -1.0
-        row = fit.correlation[target]
-        for word in range(len(sources)):
-            part, bits = row[word << 6 : (word + 1) << 6], 0
-            for offset in range(len(part)):
-                bits |= (part[offset] * part[offset] > floor) << offset
-            sources[word] = bits
+        list_stronger(fit, target, 0, limits.threshold if phase == CORRELATED else -1.0, sources)
     subtract(sources, graph.near[target])
     subtract(sources, repair.banned[target])
     subtract(sources, best.full)
@@ -306,21 +298,23 @@ def _best_insert(
     depth: int,
 ) -> None:
     """Chickering's theorem 15: the clique holds NA(y, x), and blocks every path from y to x."""
-    paths_are_known = False
-    source = first(scratch.sources)
+    wary, paths_are_known = has(best.wary, target), False
+    list_stronger(fit, target, depth, limits.threshold + best.gain[target], scratch.strong)
+    intersect(scratch.strong, scratch.sources)
+    source = first(scratch.strong)
     while source >= 0:
         gain = strength_to_add(fit, target, depth, source) - limits.threshold
         if gain > best.gain[target] and common_within(
             graph.near[source], graph.neighbours[target], clique
         ):
-            if not paths_are_known:
+            if wary and not paths_are_known:
                 reach(graph, target, clique, scratch.reached, scratch.frontier)
                 paths_are_known = True
-            if has(scratch.reached, source):
+            if wary and has(scratch.reached, source):
                 unite(best.watched[target], scratch.reached)
             else:
                 _keep(best, target, gain, source, clique)
-        source = after(scratch.sources, source)
+        source = after(scratch.strong, source)
 
 
 @inline

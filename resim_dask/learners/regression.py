@@ -10,10 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from resim_dask.graphs.bitsets import Bits, after, first
 from resim_dask.jit import helper, inline, step
 
 # A variable with less variance left than this is explained already, up to rounding.
 EXHAUSTED = 1e-12
+# Multiplications, roughly, after which a search returns so that Python can see a Ctrl-C.
+WORK_PER_CALL = 500_000_000
 
 
 class Regression(NamedTuple):
@@ -51,25 +54,46 @@ def start(fit: Regression, target: int) -> None:
 
 
 @step
-def condition(fit: Regression, target: int, depth: int, predictor: int) -> None:
+def condition(fit: Regression, depth: int, predictor: int) -> None:
     """Keep the first `depth` predictors, and add one."""
     fit.predictors[depth] = predictor
-    row, source = fit.factor[depth], fit.correlation[predictor]
+    row = fit.factor[depth]
     scale = 1 / math.sqrt(max(fit.variance[depth, predictor], EXHAUSTED))
+    share = scale * fit.covariance[depth, predictor]
     for variable in range(len(row)):
-        row[variable] = scale * source[variable]
+        row[variable] = scale * fit.correlation[predictor, variable]
     for earlier in range(depth):
-        source = fit.factor[earlier]
-        weight = scale * source[predictor]
+        weight = scale * fit.factor[earlier, predictor]
         for variable in range(len(row)):
-            row[variable] -= weight * source[variable]
-    weight = row[target]
-    before, left = fit.variance[depth], fit.variance[depth + 1]
+            row[variable] -= weight * fit.factor[earlier, variable]
     for variable in range(len(row)):
-        left[variable] = before[variable] - row[variable] * row[variable]
-    before, left = fit.covariance[depth], fit.covariance[depth + 1]
-    for variable in range(len(row)):
-        left[variable] = before[variable] - weight * row[variable]
+        value = row[variable]
+        fit.variance[depth + 1, variable] = fit.variance[depth, variable] - value * value
+        fit.covariance[depth + 1, variable] = fit.covariance[depth, variable] - share * value
+
+
+@inline
+def regress_on(fit: Regression, members: Bits, depth: int, held: int) -> int:
+    """Put the members after the first `depth` predictors, reusing the `held` ones that match."""
+    member = first(members)
+    while member >= 0:
+        if depth >= held or fit.predictors[depth] != member:
+            condition(fit, depth, member)
+            held = 0
+        depth, member = depth + 1, after(members, member)
+    return depth
+
+
+@inline
+def list_stronger(fit: Regression, target: int, depth: int, strength: float, found: Bits) -> None:
+    """Write the variables that would be stronger than this, if added."""
+    bar = strength * max(fit.variance[depth, target], EXHAUSTED)
+    for word in range(len(found)):
+        covariance, variance = fit.covariance[depth, word << 6 :], fit.variance[depth, word << 6 :]
+        bits = 0
+        for offset in range(min(len(variance), 64)):
+            bits |= (covariance[offset] * covariance[offset] > bar * variance[offset]) << offset
+        found[word] = bits
 
 
 @inline
