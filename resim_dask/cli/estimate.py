@@ -1,3 +1,158 @@
+"""`resim estimate`, and the options that every command that reads a table shares."""
+
+import re
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+from resim_dask.cli.output import JsonFlag, note, print_json
+from resim_dask.errors import InputError
 
 app = typer.Typer()
+
+DataFile = Annotated[
+    Path,
+    Argument(metavar="DATA", help="Delimited text, Excel, Parquet or a Tetrad covariance file."),
+]
+Exclude = Annotated[
+    list[str] | None,
+    Option("--exclude", metavar="COLUMN", help="Leave a column out; * is a wildcard. Repeatable."),
+]
+DropMissing = Annotated[bool, Option("--drop-missing", help="Use only the complete rows.")]
+Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
+Decimal = Annotated[
+    str | None, Option("--decimal", metavar=".|,", help="The decimal mark, if no number tells.")
+]
+KnowledgeFile = Annotated[
+    Path | None,
+    Option("--knowledge", metavar="FILE", help="Tiers, forbidden and required edges (Tetrad)."),
+]
+Seed = Annotated[int, Option("--seed", metavar="S", help="The same seed gives the same result.")]
+MaxDegree = Annotated[
+    str | None, Option("--max-degree", metavar="D", help="Most edges at a variable, or log-n.")
+]
+_LEARNERS = "fges, ges, boss, pc, cl-ges, grasp, direct-lingam, or your own module:function."
+_METHODS = "posterior, fsim, hsim (the defaults), 'hsim(size=5)' or hsim-chained. Repeatable."
+
+
+@app.command()
+def estimate(
+    data: DataFile,
+    learner: Annotated[str, Option("--learner", metavar="L", help=_LEARNERS)] = "fges",
+    penalty: Annotated[
+        float | None, Option(metavar="C", help="Larger gives fewer edges.  [default: 2]")
+    ] = None,
+    max_degree: MaxDegree = None,
+    alpha: Annotated[
+        float | None, Option(metavar="A", help="The level of pc's tests.  [default: 0.05]")
+    ] = None,
+    method: Annotated[list[str] | None, Option(metavar="M", help=_METHODS)] = None,
+    iterations: Annotated[
+        int | None, Option(metavar="K", help="Resimulations per method.  [default: 100]")
+    ] = None,
+    seed: Seed = 0,
+    graph: Annotated[
+        Path | None, Option(metavar="FILE", help="Judge this graph: Tetrad text or CSV.")
+    ] = None,
+    graph_convention: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For a matrix: row-to-column, column-to-row or causal-learn."),
+    ] = None,
+    knowledge: KnowledgeFile = None,
+    exclude: Exclude = None,
+    drop_missing: DropMissing = False,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    curve: Annotated[
+        list[int] | None, Option(metavar="N", help="What accuracy with N rows? Repeatable.")
+    ] = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Spread iterations over N workers.  [default: auto]")
+    ] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="FILE_OR_ADDRESS", help="Run the iterations on a Dask cluster.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write a page with the graph drawn.")
+    ] = None,
+    save_graph: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Write the graph as .txt (Tetrad), .csv or .dot. Repeatable."),
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """How accurate is the graph learned from this table?"""
+    from dataclasses import replace
+
+    from resim_dask.api.estimate import estimate_accuracy
+    from resim_dask.io.graph_files import read_graph
+    from resim_dask.io.tables import read_table
+
+    _check_outputs(report, save_graph or [], [data, graph, knowledge])
+    if graph_convention and not graph:
+        raise InputError("--graph-convention describes the matrix of --graph, which is not given")
+    methods = [parse_method(text) for text in method] if method else None
+    table = read_table(data, exclude or (), drop_missing, sheet, decimal)
+    given = graph and read_graph(graph, convention=graph_convention)  # type: ignore[arg-type]
+    with ExitStack() as stack:
+        client = None
+        if cluster:
+            from resim_dask.sweep.clusters import connect
+
+            client, workers = stack.enter_context(connect(cluster, workers, 300, note)), None
+        result = estimate_accuracy(
+            table,
+            learner,
+            methods,
+            iterations,
+            seed,
+            penalty=penalty,
+            max_degree=max_degree,
+            alpha=alpha,
+            graph=given,
+            knowledge=knowledge,
+            curve=curve or (),
+            workers=workers,
+            client=client,
+        )
+    files = {"data": str(data), "graph": str(graph or "learned"), "excluded": list(table.excluded)}
+    result = replace(result, settings=result.settings | files)
+    if json:
+        print_json(result.to_dict())
+    else:
+        from resim_dask.report.estimate_text import estimate_text
+
+        print(estimate_text(result, notes=False), flush=True)
+    for text in result.notes:
+        note(f"Note: {text}")
+    for path in save_graph or []:
+        result.save_graph(path)
+    if report:
+        result.save_report(report)
+
+
+def parse_method(text: str) -> Any:
+    """A name, or a label with options as the results show it: hsim(size=5)."""
+    if not (match := re.fullmatch(r"([\w-]+)\((.*)\)", text.replace(" ", ""))):
+        return text
+    options = (option.partition("=") for option in match[2].split(",") if option)
+    values = {key: int(value) if value.isdecimal() else value for key, _, value in options}
+    return values | {"name": match[1]}
+
+
+def _check_outputs(report: Path | None, graphs: list[Path], inputs: list[Path | None]) -> None:
+    """Refuse before the work is done, and never write over what was read."""
+    from resim_dask.io.graph_files import graph_format
+
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report writes a page, so {report} should end in .html")
+    for path in graphs:
+        graph_format(path)
+    for path in filter(None, [report, *graphs]):
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: give a file in a folder that exists")
+        if path.exists() and any(i and i.exists() and path.samefile(i) for i in inputs):
+            raise InputError(f"{path} is one of the inputs; choose another name for the output")

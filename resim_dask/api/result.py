@@ -1,0 +1,144 @@
+"""What `estimate_accuracy` returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from resim_dask.data.linearity import Misfit
+from resim_dask.estimators.base import Estimator, Trials
+from resim_dask.estimators.estimate import Estimate, summarise
+from resim_dask.graphs.accuracy import SCORES
+from resim_dask.graphs.graph import Graph
+
+LIKELY = 0.5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AccuracyEstimate:
+    """Prints as a summary, and displays in Jupyter with the graph drawn."""
+
+    graph: Graph
+    rows: int
+    # Indexed by (method, measure). `mc_error` is Monte Carlo noise alone; `low` and `high` are a
+    # 90% interval for the true accuracy, and NaN for a method that gives none.
+    table: pd.DataFrame
+    # A row per edge: source, kind, target, and for each method the share of its trials that had
+    # the edge (METHOD_edge) and that had it as source → target (METHOD_direction).
+    edges: pd.DataFrame
+    # Pairs that the graph does not join, but that the posterior more likely than not does.
+    missed: pd.DataFrame
+    # White's test: variable, parents, p_value, rejected. None for a covariance matrix.
+    linearity: pd.DataFrame | None
+    # The expected accuracy with other numbers of rows, if asked for.
+    curve: pd.DataFrame | None
+    notes: tuple[str, ...]
+    # As really used: defaults filled in, and nothing that had no effect.
+    settings: dict[str, Any]
+
+    @property
+    def methods(self) -> list[str]:
+        return list(self.table.index.unique("method"))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `resim estimate --json` prints."""
+        estimates: dict[str, dict[str, Any]] = {method: {} for method in self.methods}
+        bounded = self.table["low"].notna().groupby("method").any()
+        for (method, measure), row in self.table.to_dict("index").items():
+            keys = row if bounded[method] else ("value", "mc_error")
+            estimates[method][measure] = {key: row[key] for key in keys}
+        return {
+            "rows": self.rows,
+            "variables": list(self.graph.names),
+            "edges": [list(edge) for edge in self.graph.edges],
+            "estimates": estimates,
+            "edge_reliability": _records(self.edges),
+            "missed_edges": _records(self.missed),
+            "linearity": _records(self.linearity),
+            "curve": _records(self.curve),
+            "settings": self.settings,
+            "notes": list(self.notes),
+        }
+
+    def save_report(self, path: str | Path) -> None:
+        """Write one HTML page that works offline."""
+        from resim_dask.report.estimate_page import write_report
+
+        write_report(self, path)
+
+    def save_graph(self, path: str | Path) -> None:
+        """Write the graph as Tetrad text (.txt), an edge list (.csv) or DOT (.dot)."""
+        from resim_dask.io.graph_files import write_graph
+
+        write_graph(self.graph, path)
+
+    def __repr__(self) -> str:
+        from resim_dask.report.estimate_text import estimate_text
+
+        return estimate_text(self)
+
+    def _repr_html_(self) -> str:
+        from resim_dask.report.estimate_page import notebook_html
+
+        return notebook_html(self)
+
+
+Outcomes = Mapping[str, tuple[Estimator, Trials]]
+
+
+def score_table(outcomes: Outcomes, variables: int) -> pd.DataFrame:
+    blocks = [
+        np.column_stack(summarise(how, trials.counts, variables))
+        for how, trials in outcomes.values()
+    ]
+    index = pd.MultiIndex.from_product([list(outcomes), SCORES], names=["method", "measure"])
+    return pd.DataFrame(np.concatenate(blocks), index, list(Estimate._fields))
+
+
+def edge_table(graph: Graph, outcomes: Outcomes) -> pd.DataFrame:
+    edges, position = graph.edges, {name: i for i, name in enumerate(graph.names)}
+    pairs = tuple([position[edge[end]] for edge in edges] for end in (0, 2))
+    columns: dict[str, Any] = {
+        field: pd.array([edge[k] for edge in edges], dtype="str")
+        for k, field in enumerate(("source", "kind", "target"))
+    }
+    for label, (estimator, trials) in outcomes.items():
+        scored = np.where(trials.scored[pairs] > 0, trials.scored[pairs], np.nan)
+        # An edge without a direction has none that could come back.
+        lost = graph.matrix.T[pairs] & estimator.iterates
+        columns[f"{label}_edge"] = trials.adjacent[pairs] / scored
+        columns[f"{label}_direction"] = np.where(lost, np.nan, trials.arrows[pairs] / scored)
+        if not estimator.scores_all_pairs(len(graph.names)):
+            columns[f"{label}_trials"] = trials.scored[pairs]
+    return pd.DataFrame(columns)
+
+
+def missed_table(graph: Graph, outcomes: Outcomes) -> pd.DataFrame:
+    """Resimulation takes the graph for the truth, so only a posterior can speak of these."""
+    found = []
+    names, absent = graph.names, ~(graph.matrix | graph.matrix.T)
+    for trials in [trials for method, trials in outcomes.values() if not method.iterates][:1]:
+        edge, arrow = (part / np.maximum(trials.scored, 1) for part in trials[2:4])
+        found = [
+            (names[i], names[j], edge[i, j], arrow[i, j])
+            for i, j in np.argwhere(absent & (edge >= LIKELY))
+            if (arrow[i, j], names[j]) > (arrow[j, i], names[i])
+        ]
+    found.sort(key=lambda row: (-row[2], row[:2]))
+    return pd.DataFrame(
+        found, columns=["source", "target", "posterior_edge", "posterior_direction"]
+    )
+
+
+def linearity_table(names: tuple[str, ...], misfits: list[Misfit]) -> pd.DataFrame:
+    rows = [(names[variable], *rest) for variable, *rest in misfits]
+    return pd.DataFrame(rows, columns=list(Misfit._fields)).astype({"rejected": bool})
+
+
+def _records(frame: pd.DataFrame | None) -> list[dict[str, Any]] | None:
+    if frame is None:
+        return None
+    return (frame.reset_index() if any(frame.index.names) else frame).to_dict("records")

@@ -1,0 +1,44 @@
+"""An estimate as plain text."""
+
+import re
+import textwrap
+from typing import TYPE_CHECKING
+
+from tabulate import tabulate
+
+from resim_dask.report import estimate_content as content
+from resim_dask.report.page import Table
+
+if TYPE_CHECKING:
+    from resim_dask.api.result import AccuracyEstimate
+
+MOST_EDGES = 40
+
+
+def estimate_text(result: "AccuracyEstimate", notes: bool = True) -> str:
+    sections = [
+        content.accuracy(result),
+        content.linearity(result),
+        content.edges(result, MOST_EDGES),
+        *content.missed(result, MOST_EDGES // 4),
+        *content.curve(result),
+        *(content.notes(result) if notes else []),
+    ]
+    blocks = ["\n".join(map(_plain, content.lead(result)))]
+    for title, parts in sections:
+        body = "\n\n".join(map(_plain, parts))
+        blocks.append(f"{title}\n{'=' * len(title)}\n{body}")
+    return "\n\n".join(blocks)
+
+
+def _plain(part: str | Table) -> str:
+    if isinstance(part, str):
+        return textwrap.fill(_printable(part), 100, break_long_words=False, break_on_hyphens=False)
+    cells = part.frame.map(_printable).values.tolist()
+    align = ["left" if j < part.labels else "right" for j in range(part.frame.shape[1])]
+    return tabulate(cells, list(part.frame), disable_numparse=True, colalign=align)
+
+
+def _printable(text: str) -> str:
+    """A column's name must not be able to steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
