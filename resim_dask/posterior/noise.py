@@ -38,12 +38,13 @@ def log_densities() -> np.ndarray:
 
 
 @step
-def noise_gain(residuals: np.ndarray, scale: float, table: np.ndarray, counts: np.ndarray) -> float:
+def noise_gain(residuals: np.ndarray, table: np.ndarray, counts: np.ndarray) -> float:
     """The log Bayes factor, against Gaussian noise, of even odds on it and on the table's shapes.
 
-    `scale` brings the residuals to variance 1. They and `counts` are overwritten.
+    The residuals and `counts` are overwritten.
     """
-    half, one, factor = np.float32((KNOTS - 1) / 2), np.float32(1), np.float32(scale)
+    half, one = np.float32((KNOTS - 1) / 2), np.float32(1)
+    factor = np.float32(np.sqrt(len(residuals) / max(dot(residuals, residuals), 1e-30)))
     for row in range(len(residuals)):
         residual = residuals[row] * factor
         residuals[row] = half + half * residual / (one + abs(residual))

@@ -1,5 +1,8 @@
 """Priors on the number of edges and on their strength. Both have parameters that the data set."""
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 
 # An edge's effect is arcsinh(its own signal's SD / the noise's SD), which for a straight edge is
@@ -7,8 +10,9 @@ import numpy as np
 EFFECT_STEP = 0.015
 EFFECT_BINS = 256
 _TYPICAL_EFFECTS = np.geomspace(0.12, 2.4, 12)
-# Mean over SD of |effect|: 0 allows effects near zero, 3 all but rules them out.
-_SEPARATIONS = (0.0, 1.5, 3.0)
+# A slab's density is |effect| to one of these powers, times a normal density. The first allows
+# effects near zero; the others keep clear of it.
+_POWERS = (0, 3, 8)
 _STRAYS = 0.02
 _EDGES_PER_VARIABLE = 1.5
 _EDGE_PRIOR_SHAPE = 2.0
@@ -22,19 +26,17 @@ def edge_count_prior(variables: int, pairs: int) -> np.ndarray:
     return np.concatenate([[0.0], np.cumsum(np.log(odds))])
 
 
+@lru_cache(maxsize=16)
 def effect_weights(size: int) -> np.ndarray:
-    """Slab × effect bin: what an edge adds to the maximised log-likelihood (Laplace's method).
-
-    A slab is a pair of normal densities at ±mean, with a few strays of any size.
-    """
-    typical, separation = (g.reshape(-1, 1) for g in np.meshgrid(_TYPICAL_EFFECTS, _SEPARATIONS))
+    """Slab × effect bin: what an edge adds to the maximised log-likelihood (Laplace's method)."""
+    typical, power = (grid.reshape(-1, 1) for grid in np.meshgrid(_TYPICAL_EFFECTS, _POWERS))
     effect = (np.arange(EFFECT_BINS) + 0.5) * EFFECT_STEP
+    slabs = _shares(effect**power * np.exp(-(power + 1) * (effect / typical) ** 2 / 2))
+    slabs = (1 - _STRAYS) * slabs + _STRAYS * _shares(np.exp(-((effect / 1.5) ** 2) / 2))
+    # The estimate of an effect of either sign errs with variance 1 / size.
+    blur = _shares(sum(np.exp(-size * (effect[:, None] + s * effect) ** 2 / 2) for s in (-1, 1)))
+    return np.log(slabs @ blur / (2 * EFFECT_STEP) * np.sqrt(2 * np.pi / size))
 
-    def blurred(mean: np.ndarray | float, spread: np.ndarray | float) -> np.ndarray:
-        variance = spread**2 + 1 / size
-        sides = sum(np.exp(-((effect - side * mean) ** 2) / (2 * variance)) for side in (-1, 1))
-        return np.asarray(sides / (2 * np.sqrt(variance * size)))
 
-    spread = typical / np.sqrt(1 + separation**2)
-    slab = blurred(separation * spread, spread)
-    return np.log((1 - _STRAYS) * slab + _STRAYS * blurred(0.0, 1.5))
+def _shares(weights: Any) -> np.ndarray:
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))

@@ -1,4 +1,8 @@
-"""The evidence for one variable's parents: an additive regression, from the Gram matrix alone."""
+"""The evidence for one variable's parents: an additive regression, from the Gram matrix alone.
+
+Each parent has a line, and may have a curve made of bands. A band's coefficients are normal, with
+a variance that is fitted to the data, so the fit is a ridge regression.
+"""
 
 from typing import Any
 
@@ -11,10 +15,12 @@ from resim_dask.posterior.noise import KNOTS, SHAPES, log_densities, noise_gain
 from resim_dask.posterior.priors import EFFECT_BINS, EFFECT_STEP
 
 MOST_PARENTS = 48
-_MOST_COLUMNS = 144
-# Minus the log prior of bending an edge at all, and of each band with its unknown amplitude.
+_MOST_COLUMNS = 152
+_BANDS = len(BAND_ENDS) - 1
+# Minus the log prior of bending an edge at all, and of each band with its unknown variance.
 CURVE_COST = 1.0
 BAND_COST = 1.5
+_REFITS = 6
 _TINY = 1e-12
 
 
@@ -23,25 +29,31 @@ def record(fields: list[Any]) -> np.dtype:
     return np.dtype((np.record, np.dtype(fields, align=True)))
 
 
-# A regression that grows by a column at a time; the first columns are the parents' lines.
 Fit = Any
 _FIT = record(
     [
+        # The child's column in the design; the numbers of parents and of columns in use.
+        ("target", np.int64),
+        ("count", np.int64),
+        ("used", np.int64),
+        # The penalised residual sum of squares, and the degrees of freedom that the bands take.
+        ("left", np.float64),
+        ("spent", np.float64),
         ("parents", np.int64, MOST_PARENTS),
-        # Per parent: how many bands its curve has.
-        ("bands", np.int64, MOST_PARENTS),
-        # Per column: its place in the design; its row of the Cholesky factor, with the reciprocal
-        # on the diagonal; the child's projection on what is new in it; its coefficient.
+        # [parent, band]: the variance of a coefficient over that of the noise; 0 if not in use.
+        ("amplitudes", np.float64, (MOST_PARENTS, _BANDS)),
+        ("best_amplitudes", np.float64, (MOST_PARENTS, _BANDS)),
+        # Per column, bands first and lines last: its place in the design, its ridge, its row of
+        # the upper Cholesky factor (the child is one more column), and its coefficient.
         ("chosen", np.int64, _MOST_COLUMNS),
+        ("ridge", np.float64, _MOST_COLUMNS),
         ("factor", np.float64, (_MOST_COLUMNS, _MOST_COLUMNS)),
-        ("projection", np.float64, _MOST_COLUMNS),
         ("coefficients", np.float64, _MOST_COLUMNS),
-        # Per column that starts a band: the band's size, and which of the parents it belongs to.
-        ("band_size", np.int64, _MOST_COLUMNS),
-        ("band_owner", np.int64, _MOST_COLUMNS),
         ("spare", np.float64, max(_MOST_COLUMNS, KNOTS)),
         ("noise_shapes", np.float64, (SHAPES, KNOTS)),
         ("residuals", np.float32, MOST_ROWS),
+        # A running count of multiplications, roughly: a measure of time that is repeatable.
+        ("work", np.int64),
     ]
 )
 
@@ -53,162 +65,165 @@ def new_fit() -> Fit:
 
 
 @step
-def regress(design: Design, fit: Fit, child: int, has_parent: np.ndarray) -> tuple[float, int, int]:
-    """The log evidence, but for the slab's part, with the number of parents and of columns."""
-    target, count = child * design.width, np.int64(0)
+def regress(design: Design, fit: Fit, child: int, has_parent: np.ndarray) -> float:
+    """The log evidence, but for the slab's part. Leaves the best fit in `fit`."""
+    fit.target, fit.count = child * design.width, 0
     for parent in range(len(design.usable)):
         if has_parent[parent]:
-            fit.parents[count], fit.bands[count] = parent, 0
-            _append(design, fit, target, count, parent * design.width)
-            count += 1
-    straight = _evidence(design, fit, count, count)
-    curved, used = straight, count
-    if design.width > 1:
-        curved, used = _bend(design, fit, target, count, straight)
-    if design.columns.shape[1]:
-        straight += _noise_gain(design, fit, target, count)
-        if used > count:
-            curved += _noise_gain(design, fit, target, used)
-    return (curved, count, used) if used > count and curved > straight else (straight, count, count)
-
-
-@step
-def write_effects(design: Design, fit: Fit, count: int, used: int, effects: np.ndarray) -> None:
-    """Bin each parent's effect: the variance that it alone explains, against the noise's."""
-    solve(fit, used)
-    noise, inverse = unexplained(fit, used) / max(design.size - 1 - used, 1), fit.spare
-    for own in range(count):
-        inverse[0] = fit.factor[own, own]
-        for row in range(own + 1, used):
-            inverse[row - own] = -dot(fit.factor[row, own:row], inverse) * fit.factor[row, row]
-        signal = fit.coefficients[own] ** 2 / max(dot(inverse[: used - own], inverse), _TINY)
-        start = count
-        while start < used:
-            size = fit.band_size[start]
-            if fit.band_owner[start] == own:
-                signal += max(explained(fit, start, size) - size * noise, 0.0)
-            start += size
-        effect = np.arcsinh(np.sqrt(signal / (noise * (design.size - 1))))
-        effects[own] = min(int(effect / EFFECT_STEP), EFFECT_BINS - 1)
-
-
-@step
-def solve(fit: Fit, used: int) -> None:
-    """The least-squares coefficients of the first `used` columns."""
-    coefficients = fit.coefficients
-    for column in range(used):
-        coefficients[column] = fit.projection[column]
-    for column in range(used - 1, -1, -1):
-        row = fit.factor[column]
-        value = coefficients[column] = coefficients[column] * row[column]
-        add_scaled(coefficients[:column], -value, row)
-
-
-@inline
-def explained(fit: Fit, start: int, size: int) -> float:
-    return dot(fit.projection[start : start + size], fit.projection[start:])
-
-
-@inline
-def unexplained(fit: Fit, used: int) -> float:
-    return max(1 - dot(fit.projection[:used], fit.projection), _TINY)
-
-
-@step
-def _append(design: Design, fit: Fit, target: int, place: int, column: int) -> None:
-    products, row = design.gram[column], fit.factor[place]
-    for earlier in range(place):
-        above = fit.factor[earlier]
-        row[earlier] = (products[fit.chosen[earlier]] - dot(row[:earlier], above)) * above[earlier]
-    new = 1 - dot(row[:place], row)
-    row[place] = 1 / np.sqrt(new) if new > 1e-10 else 0.0
-    fit.projection[place] = (products[target] - dot(row[:place], fit.projection)) * row[place]
-    fit.chosen[place] = column
-
-
-@step
-def _evidence(design: Design, fit: Fit, count: int, used: int) -> float:
-    """Each band's coefficients are normal, with the variance that suits them best."""
-    total = design.size - 1.0
-    left, freedom = unexplained(fit, used), total - (used - count)
-    noise, evidence, start = left / freedom, 0.0, count
-    while start < used:
-        size = fit.band_size[start]
-        share = explained(fit, start, size)
-        if share > size * noise:
-            evidence -= size / 2 * np.log(share * total / size)
-        else:
-            left, freedom = left + share, freedom + size
-        evidence -= BAND_COST
-        start += size
-    for own in range(count):
-        evidence -= CURVE_COST * (fit.bands[own] > 0)
-    return evidence - freedom / 2 * np.log(left * total / freedom)
-
-
-@step
-def _bend(design: Design, fit: Fit, target: int, count: int, best: float) -> tuple[float, int]:
-    """Add the most promising bands, a parent at a time, for as long as the evidence rises."""
-    used = count
-    while True:
-        solve(fit, used)
-        promise, own, bands = -1.0, -1, 0
-        for other in range(count):
-            gain, reach = _promise(design, fit, target, count, used, other)
-            if gain > promise:
-                promise, own, bands = gain, other, reach
-        if own < 0:
-            return best, used
-        grown, first = used, fit.parents[own] * design.width
-        for band in range(fit.bands[own], bands):
-            start, end = BAND_ENDS[band], min(BAND_ENDS[band + 1], design.usable[fit.parents[own]])
-            fit.band_size[grown], fit.band_owner[grown] = end - start, own
-            for column in range(first + start, first + end):
-                _append(design, fit, target, grown, column)
-                grown += 1
-        fit.bands[own] = bands
-        evidence = _evidence(design, fit, count, grown)
-        if evidence <= best:
-            return best, used
-        best, used = evidence, grown
-
-
-@step
-def _promise(
-    design: Design, fit: Fit, target: int, count: int, used: int, own: int
-) -> tuple[float, int]:
-    """A parent's best number of bands, and about what it gains, by a score test on the residuals."""
-    usable, begin = design.usable[fit.parents[own]], BAND_ENDS[fit.bands[own]]
-    first, overlap = fit.parents[own] * design.width + begin, fit.spare[: max(usable - begin, 0)]
-    for column in range(len(overlap)):
-        overlap[column] = design.gram[target, first + column]
-    for term in range(used):
-        add_scaled(overlap, -fit.coefficients[term], design.gram[fit.chosen[term], first:])
-    left, freedom = unexplained(fit, used), design.size - 1.0 - used
-    inflation = (design.size - 1) / freedom
-    gain, best, reach = -CURVE_COST * (fit.bands[own] == 0), -np.inf, 0
-    for band in range(fit.bands[own], len(BAND_ENDS) - 1):
-        start, end = BAND_ENDS[band] - begin, min(BAND_ENDS[band + 1], usable) - begin
-        size = end - start
-        if size <= 0 or used + end > min(_MOST_COLUMNS, 0.7 * design.size):
+            fit.parents[fit.count] = parent
+            fit.count += 1
+    _fill(fit.amplitudes, fit.best_amplitudes, fit.count, 0.0)
+    best = latest = _evidence(design, fit)
+    if design.width == 1:
+        return best
+    _fill(fit.best_amplitudes, fit.amplitudes, fit.count, 1.0)
+    for refit in range(_REFITS):
+        # At first the noise includes the other parents' curves, so weak signs must do.
+        if not _refit_amplitudes(design, fit, 2.0 if refit < 2 else 0.0) and fit.used == fit.count:
             break
-        share = min(inflation * dot(overlap[start:end], overlap[start:]), 0.999 * left)
-        ratio = share * freedom / (size * left)
-        left, freedom, gain = left - share, freedom - size, gain - BAND_COST
-        if ratio > 1:
-            gain -= (size * np.log(ratio) + freedom * np.log1p(size * (1 - ratio) / freedom)) / 2
-        if gain > best:
-            best, reach = gain, band + 1
-    return best, reach
+        previous, latest = latest, _evidence(design, fit)
+        if latest > best:
+            best = latest
+            _fill(fit.best_amplitudes, fit.amplitudes, fit.count, 1.0)
+        if refit >= 2 and latest < previous + 0.5:
+            break
+    if latest < best:
+        _fill(fit.amplitudes, fit.best_amplitudes, fit.count, 1.0)
+        _evidence(design, fit)
+    return best
 
 
 @step
-def _noise_gain(design: Design, fit: Fit, target: int, used: int) -> float:
-    solve(fit, used)
-    residuals, values = fit.residuals[: design.size], design.columns[target]
+def _fill(into: np.ndarray, source: np.ndarray, count: int, weight: float) -> None:
+    for own in range(count):
+        for band in range(_BANDS):
+            into[own, band] = weight * source[own, band]
+
+
+@inline
+def _band(design: Design, parent: int, band: int) -> tuple[int, int]:
+    usable = design.usable[parent]
+    return min(BAND_ENDS[band], usable), min(BAND_ENDS[band + 1], usable)
+
+
+@step
+def _evidence(design: Design, fit: Fit) -> float:
+    """Fit with the current amplitudes."""
+    used, cost, fit.spent = 0, 0.0, 0.0
+    for own in range(fit.count):
+        for band in range(_BANDS):
+            amplitude = fit.amplitudes[own, band]
+            if amplitude > 0:
+                start, end = _band(design, fit.parents[own], band)
+                for column in range(start, end):
+                    fit.chosen[used] = fit.parents[own] * design.width + column
+                    fit.ridge[used] = 1 / amplitude
+                    used += 1
+                fit.spent += (end - start) * amplitude / (1 + amplitude)
+                cost += BAND_COST + CURVE_COST * (band == 0)
+    for own in range(fit.count):
+        fit.chosen[used + own], fit.ridge[used + own] = fit.parents[own] * design.width, 0.0
+    fit.used = used + fit.count
+    _factorise(design.gram, fit)
+    for column in range(used):
+        cost += np.log(fit.factor[column, column] ** 2 / fit.ridge[column]) / 2
+    evidence: float = -(design.size - 1) / 2 * np.log(fit.left) - cost
+    fit.work += 2000 + fit.used * (fit.used**2 // 6 + 100 * fit.count + design.columns.shape[1])
+    return evidence + _noise_gain(design, fit) if design.columns.shape[1] else evidence
+
+
+@step
+def _factorise(gram: np.ndarray, fit: Fit) -> None:
+    """Solve the ridge regression. A column that adds nothing gets a coefficient of 0."""
+    used, factor = fit.used, fit.factor
+    fit.chosen[used], left = fit.target, 1.0
+    for place in range(used):
+        row, products = factor[place, place : used + 1], gram[fit.chosen[place]]
+        for column in range(len(row)):
+            row[column] = products[fit.chosen[place + column]]
+        row[0] += fit.ridge[place]
+        # Four rows at a time: rows are so short that starting a loop is much of its cost.
+        for above in range(0, place - 3, 4):
+            a, b = factor[above, place:], factor[above + 1, place:]
+            c, d = factor[above + 2, place:], factor[above + 3, place:]
+            wa, wb, wc, wd = a[0], b[0], c[0], d[0]
+            for column in range(len(row)):
+                row[column] -= wa * a[column] + wb * b[column] + wc * c[column] + wd * d[column]
+        for above in range(place - place % 4, place):
+            add_scaled(row, -factor[above, place], factor[above, place:])
+        scale = 1 / np.sqrt(row[0]) if row[0] > 1e-10 else 0.0
+        for column in range(len(row)):
+            row[column] *= scale
+        row[0] = max(row[0], 1e-5)
+        left -= row[-1] ** 2
+    fit.left = max(left, _TINY)
+    for place in range(used - 1, -1, -1):
+        later = dot(factor[place, place + 1 : used], fit.coefficients[place + 1 :])
+        fit.coefficients[place] = (factor[place, used] - later) / factor[place, place]
+
+
+@step
+def _refit_amplitudes(design: Design, fit: Fit, lenience: float) -> bool:
+    """Give each parent the bands that its partial residuals call for; False if none has any."""
+    noise = fit.left / (design.size - 1 - fit.count)
+    # Chance overlap with the other columns leaves each about this share of itself.
+    own_share = max(1 - (fit.spent + fit.count) / design.size, 0.25)
+    room, bent = _MOST_COLUMNS - 1 - fit.count, False
+    for own in range(fit.count):
+        parent = fit.parents[own]
+        first, alone = parent * design.width, fit.spare[: design.width]
+        for column in range(design.width):
+            alone[column] = design.gram[fit.target, first + column] / own_share
+        for term in range(fit.used):
+            chosen, coefficient = fit.chosen[term], fit.coefficients[term]
+            add_scaled(alone, -coefficient / own_share, design.gram[chosen, first:])
+            if first <= chosen < first + design.width:
+                alone[chosen - first] += coefficient
+        gain, best, reach, columns = lenience - CURVE_COST, 0.0, 0, 0
+        for band in range(_BANDS):
+            start, end = _band(design, parent, band)
+            if start == end or end - 1 > room:
+                break
+            ratio = dot(alone[start:end], alone[start:]) * own_share / (noise * (end - start))
+            fit.amplitudes[own, band] = max(ratio - 1, 0.05) / own_share
+            gain -= BAND_COST
+            if ratio > 1:
+                gain += (end - start) * (ratio - 1 - np.log(ratio)) / 2
+            if gain > best:
+                best, reach, columns = gain, band + 1, end - 1
+        for band in range(reach, _BANDS):
+            fit.amplitudes[own, band] = 0.0
+        room, bent = room - columns, bent or reach > 0
+    return bent
+
+
+@step
+def _noise_gain(design: Design, fit: Fit) -> float:
+    residuals, values = fit.residuals[: design.size], design.columns[fit.target]
     for row in range(len(residuals)):
         residuals[row] = values[row]
-    for term in range(used):
+    for term in range(fit.used):
         add_scaled(residuals, -np.float32(fit.coefficients[term]), design.columns[fit.chosen[term]])
-    scale = np.sqrt(len(residuals) / unexplained(fit, used))
-    return noise_gain(residuals, scale, fit.noise_shapes, fit.spare)
+    return noise_gain(residuals, fit.noise_shapes, fit.spare)
+
+
+@step
+def write_effects(design: Design, fit: Fit, effects: np.ndarray) -> None:
+    """Bin each parent's effect: the variance that it alone explains, against the noise's."""
+    lines, inverse = fit.used - fit.count, fit.spare
+    noise = fit.left / (design.size - 1 - fit.count)
+    for own in range(fit.count):
+        inflation = 0.0
+        for later in range(own, fit.count):
+            entry = 1.0 * (later == own)
+            for between in range(own, later):
+                entry -= inverse[between] * fit.factor[lines + between, lines + later]
+            inverse[later] = entry / fit.factor[lines + later, lines + later]
+            inflation += inverse[later] ** 2
+        signal = fit.coefficients[lines + own] ** 2 / inflation
+        first = fit.parents[own] * design.width
+        for term in range(lines):
+            if first <= fit.chosen[term] < first + design.width:
+                signal += fit.coefficients[term] ** 2
+        effect = np.arcsinh(np.sqrt(signal / (noise * (design.size - 1))))
+        effects[own] = min(int(effect / EFFECT_STEP), EFFECT_BINS - 1)

@@ -29,7 +29,7 @@ DRAWS = 100
 THIN = 2
 MARGIN = 5
 DISPUTE = 0.03
-BUDGET = 1e6
+BUDGET = 2e9
 LOG = {}
 
 
@@ -62,7 +62,7 @@ def sample_dags(
         shares = dags.mean(axis=1)
         dispute = (np.ptp(shares, axis=0) > 0.6).sum() / max(shares.sum() / CHAINS, 1)
         behind = levels < levels.max() - MARGIN
-        work = sum(chain.work for chain in chains)
+        work = target.fit.work
         LOG.update(turn=turn, dispute=dispute, work=work, levels=levels - levels.max())
         if dispute <= DISPUTE:
             behind[:] = False

@@ -32,8 +32,6 @@ _CHAIN = record(
         ("nodes", np.int64),
         ("edges", np.int64),
         ("slab", np.int64),
-        # The columns of all the regressions that it has had to make: a measure of time spent.
-        ("work", np.int64),
         ("order", np.int64, MAX_VARIABLES),
         ("position", np.int64, MAX_VARIABLES),
         ("degree", np.int64, MAX_VARIABLES),
@@ -147,11 +145,8 @@ def score(target: Target, chain: Chain, child: int) -> float:
     made = regression_of(target.regressions, chain, child)
     if made.key != chain.key[child]:
         made.key = chain.key[child]
-        made.evidence, count, used = regress(
-            target.design, target.fit, child, chain.has_parent[child]
-        )
-        write_effects(target.design, target.fit, count, used, made.effects)
-        chain.work += used
+        made.evidence = regress(target.design, target.fit, child, chain.has_parent[child])
+        write_effects(target.design, target.fit, made.effects)
     total: float = made.evidence
     for own in range(chain.degree[child]):
         total += target.effect_weights[chain.slab, made.effects[own]]
@@ -169,5 +164,5 @@ def total_evidence(design: Design, fit: Fit, chain: Chain) -> float:
     """The log evidence, but for the slab's part, for the chain's DAG under any design."""
     total = 0.0
     for child in range(chain.nodes):
-        total += regress(design, fit, child, chain.has_parent[child])[0]
+        total += regress(design, fit, child, chain.has_parent[child])
     return total
