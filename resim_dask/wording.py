@@ -1,5 +1,6 @@
 """Small pieces of messages."""
 
+import re
 from collections.abc import Callable, Iterable
 
 
@@ -8,6 +9,11 @@ def listed(items: Iterable[str], show: Callable[[str], str] = repr, limit: int =
     every = list(items)
     shown = ", ".join(f"{show(item):.120}" for item in every[:limit])
     return shown + (f" and {len(every) - limit:,} more" if len(every) > limit else "")
+
+
+def printable(text: str) -> str:
+    """A column's name must not be able to steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
 def counted(count: int, noun: str) -> str:

@@ -37,7 +37,7 @@ def run_tasks(
     waiting, each = list(tasks), None
     with ExitStack() as stack:
         total = sum(len(task.iterations) for task in tasks)
-        collected = _Collector(stack.enter_context(Progress(total, progress)))
+        collected = _Collector(stack.enter_context(Progress(total, progress, "iteration")))
         if client is None and workers in (None, 1):
             workers = workers or _cores()
             waiting, each = _run_while_quick(case, waiting, workers, collected)

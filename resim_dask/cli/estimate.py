@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from resim_dask.cli.output import JsonFlag, note, print_json
 from resim_dask.errors import InputError
+from resim_dask.wording import printable
 
 app = typer.Typer()
 
@@ -127,7 +128,7 @@ def estimate(
 
         print(estimate_text(result, notes=False), flush=True)
     for text in result.notes:
-        note(f"Note: {text}")
+        note(f"Note: {printable(text)}")
     for path in save_graph or []:
         result.save_graph(path)
     if report:
@@ -144,7 +145,6 @@ def parse_method(text: str) -> Any:
 
 
 def _check_outputs(report: Path | None, graphs: list[Path], inputs: list[Path | None]) -> None:
-    """Refuse before the work is done, and never write over what was read."""
     from resim_dask.io.graph_files import graph_format
 
     if report and report.suffix.lower() not in (".html", ".htm"):
@@ -152,7 +152,12 @@ def _check_outputs(report: Path | None, graphs: list[Path], inputs: list[Path | 
     for path in graphs:
         graph_format(path)
     for path in filter(None, [report, *graphs]):
-        if path.is_dir() or not path.parent.is_dir():
-            raise InputError(f"cannot write {path}: give a file in a folder that exists")
-        if path.exists() and any(i and i.exists() and path.samefile(i) for i in inputs):
-            raise InputError(f"{path} is one of the inputs; choose another name for the output")
+        check_output(path, inputs)
+
+
+def check_output(path: Path, inputs: list[Path | None]) -> None:
+    """Refuse before the work is done, and never write over what was read."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: give a file in a folder that exists")
+    if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path} is one of the inputs; choose another name for the output")

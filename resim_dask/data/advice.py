@@ -1,5 +1,7 @@
 """Notes on columns that can be used, but that a linear Gaussian model does not suit."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from resim_dask.data.checks import exclude_hint
@@ -14,12 +16,7 @@ def advise(sample: Sample) -> tuple[str, ...]:
     if sample.rows is None:
         return ()
     columns = dict(zip(sample.names, sample.rows.T, strict=True))
-    notes = []
-    if counters := [name for name, column in columns.items() if _counts_rows(column)]:
-        notes.append(
-            f"{listed(counters)} looks like a row number or an identifier, and was used as a "
-            f"variable. If it is not one, leave it out with {exclude_hint(counters)}."
-        )
+    notes = list(row_number_notes(sample.names, sample.rows))
     few = {name: _few_values(column) for name, column in columns.items()}
     if discrete := [f"{name!r} ({count})" for name, count in few.items() if count]:
         notes.append(
@@ -27,6 +24,16 @@ def advise(sample: Sample) -> tuple[str, ...]:
             "for continuous, so edges at them, and the estimate, are less sure."
         )
     return tuple(notes)
+
+
+def row_number_notes(names: Sequence[str], rows: np.ndarray) -> tuple[str, ...]:
+    counters = [name for name, column in zip(names, rows.T, strict=True) if _counts_rows(column)]
+    if not counters:
+        return ()
+    return (
+        f"{listed(counters)} looks like a row number or an identifier, and was used as a "
+        f"variable. If it is not one, leave it out with {exclude_hint(counters)}.",
+    )
 
 
 def _counts_rows(column: np.ndarray) -> bool:

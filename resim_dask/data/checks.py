@@ -22,7 +22,7 @@ _TRUTH = {"true": "1", "false": "0"}
 def numeric_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray]:
     """The names and float64 rows of any table. A missing value becomes NaN."""
     frame = as_frame(data)
-    names = tuple(frame.columns)
+    names = tuple(frame.columns.tolist())
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(
             f"more than one column is called {listed(repeated)}; give each its own name"
@@ -32,6 +32,8 @@ def numeric_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray]:
             f"the table has {counted(len(frame), 'row')} and {counted(len(names), 'column')}; it "
             "needs at least 3 rows and 2 columns, with a row per case and a column per variable"
         )
+    if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(frame.dtypes)):
+        return names, frame.to_numpy(np.float64)
     rows = np.empty(frame.shape, order="F")
     faults = {}
     for j, (name, column) in enumerate(frame.items()):
@@ -64,8 +66,8 @@ def as_frame(data: Any) -> Any:
             "two-dimensional array, with a row per case and a column per variable"
         ) from None
     unnamed = not isinstance(data, pd.DataFrame) and isinstance(frame.columns, pd.RangeIndex)
-    labels = default_names(frame.shape[1]) if unnamed else [str(name) for name in frame.columns]
-    return frame.set_axis(labels, axis="columns")
+    labels = default_names(frame.shape[1]) if unnamed else map(str, frame.columns.tolist())
+    return frame.set_axis(list(labels), axis="columns")
 
 
 def to_numbers(column: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -54,7 +54,7 @@ def read_covariance(path: Path, head: list[str]) -> Covariance:
                 "give the lower triangle with its diagonal, or the whole square"
             )
         try:
-            matrix[i, :expected] = [float(cell.replace("−", "-")) for cell in row]
+            matrix[i, :expected] = [float(cell.replace("−", "-").replace(",", ".")) for cell in row]
         except ValueError as error:
             raise InputError(f"the covariance row of {name!r}: {error!s:.80}") from None
     return Covariance(matrix if square else matrix + np.tril(matrix, -1).T, names, size)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,20 +12,20 @@ import pyarrow as pa
 import pyarrow.csv
 
 from resim_dask.data.checks import MISSING_MARKS
-from resim_dask.data.sample import check_size
 from resim_dask.errors import InputError
 from resim_dask.io.files import decode
 from resim_dask.io.layout import Layout, find_layout
-from resim_dask.io.numbers import Decimal, decimal_mark, looks_numeric, read_numbers
+from resim_dask.io.numbers import TEXT, Decimal, decimal_mark, looks_numeric, read_numbers
 from resim_dask.wording import counted
 
 # In order of preference. A space stands for any run of spaces and tabs.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 _HEAD_BYTES = 2**20
-_HEAD_LINES = 100
+_LEAST_LINES, _MOST_LINES = 12, 60
 # A spreadsheet's error, such as #N/A, is a cell.
 _COMMENT = re.compile(r'(?m)^[ \t]*(?:#(?!N/A|[A-Z/0]+[!?])|//|```|"?sep=.).*')
-_TEXT = "string[pyarrow]"
+# Refuses a table of so many rows under these names, if it is too large.
+SizeCheck = Callable[[int, list[str]], None]
 
 
 class Head(NamedTuple):
@@ -39,25 +40,28 @@ class Head(NamedTuple):
 def read_head(path: Path) -> Head:
     with pa.input_stream(path) as file:
         content = file.read(_HEAD_BYTES)
-    whole = len(content) < _HEAD_BYTES
+        # A wide table needs more bytes to show as many lines.
+        if content.count(b"\n") < _LEAST_LINES:
+            content += file.read(15 * _HEAD_BYTES)
+        whole = not file.read(1)
     # The cut may fall inside a character.
     text, encoding = decode(content if whole else content.rstrip(bytes(range(128, 256))))
     lines = re.split(r"\r\n?|\n", text)
     if not whole and len(lines) < 4:
-        raise InputError("has lines of hundreds of kilobytes: too many columns, or not a table")
+        raise InputError("has lines of several megabytes: too many columns, or not a table")
     total = len(lines) if whole else (len(lines) - 1) * path.stat().st_size // len(content)
     return Head(lines if whole else lines[:-1], encoding, total)
 
 
 def read_delimited(
-    path: Path, head: Head, decimal: Decimal | None, spare_columns: int
+    path: Path, head: Head, decimal: Decimal | None, check_size: SizeCheck
 ) -> tuple[pd.DataFrame, list[str]]:
     """Every column under its name in the file, which may be empty or repeated; and notes."""
-    separator, layout, grid = _choose_separator(head.lines[:_HEAD_LINES])
+    separator, layout, grid = _choose_separator(head.lines[:_MOST_LINES])
     body = [row for row in grid[layout.start :] if any(row)]
     names = _names(layout, body)
     # The estimate of the rows may be a little high; the exact number is checked later.
-    check_size(int(0.9 * head.total_lines), len(names) - spare_columns - names.count(""))
+    check_size(int(0.9 * head.total_lines), names)
     notes = layout.notes
     if not layout.header and names == layout.names:
         notes.append("The first row holds numbers, so it is data; the columns are X1, X2, ….")
@@ -65,8 +69,8 @@ def read_delimited(
         notes.append("Read as Windows-1252. If the names look wrong, save the file as UTF-8.")
     frame = _read_plain(path, head, separator, layout, body, decimal)
     if frame is None or frame.shape[1] != len(names):
-        text = _read_text(path, head, separator, layout.start, len(names), notes)
-        frame = read_numbers(text, decimal, commas_likely=separator == ";")
+        parts = _read_text(path, head, separator, layout.start, len(names), notes)
+        frame = read_numbers(parts, len(names), decimal, commas_likely=separator == ";")
     return frame.set_axis(names, axis="columns"), notes
 
 
@@ -83,7 +87,7 @@ def split(line: str, separator: str) -> list[str]:
 def _choose_separator(lines: list[str]) -> tuple[str, Layout, list[list[str]]]:
     """The one under which the header is as wide as the data, and most cells are numbers."""
     # Enough of a wide table to judge by.
-    lines = lines[: max(20, 100_000 // (1 + max(map(len, lines))))]
+    lines = lines[: max(_LEAST_LINES, 100_000 // (1 + max(map(len, lines))))]
     content = "".join(line for line in lines if not _COMMENT.match(line))
     choices = []
     for separator in [mark for mark in SEPARATORS if mark in content] or [","]:
@@ -151,7 +155,7 @@ def _read_plain(
     """The quick way, for a file with nothing irregular in its numbers. None for any other."""
     if not body or any(len(row) != layout.width for row in body):
         return None
-    cells = pd.Series([cell for row in body for cell in row], dtype=_TEXT)
+    cells = pd.Series([cell for row in body for cell in row], dtype=TEXT)
     try:
         decimal = decimal or decimal_mark(cells, commas_likely=separator == ";")
     except InputError:
@@ -166,7 +170,10 @@ def _read_plain(
         table = pyarrow.csv.read_csv(
             path,
             pyarrow.csv.ReadOptions(
-                skip_rows=layout.start, column_names=list(types), encoding=head.encoding
+                skip_rows=layout.start,
+                column_names=list(types),
+                encoding=head.encoding,
+                block_size=max(2**20, 2**11 * len(types)),
             ),
             pyarrow.csv.ParseOptions(delimiter=separator),
             pyarrow.csv.ConvertOptions(
@@ -178,10 +185,10 @@ def _read_plain(
         )
     except (pa.ArrowInvalid, UnicodeError):
         return None
-    frame = table.to_pandas(split_blocks=True, self_destruct=True)
+    frame = table.to_pandas()
     for label in [label for label, kind in types.items() if kind == pa.string()]:
         # Numbers or comments further down a text column need the general way.
-        if frame[label].astype(_TEXT).str.match(r"\s*(#|//|```|[-+]?\d*[.,]\d+$)").any():
+        if frame[label].astype(TEXT).str.match(r"\s*(#|//|```|[-+]?\d*[.,]\d+$)").any():
             return None
     return frame
 
@@ -204,9 +211,9 @@ class _Uncommented(io.TextIOBase):
 
 def _read_text(
     path: Path, head: Head, separator: str, start: int, width: int, notes: list[str]
-) -> pd.DataFrame:
-    """The general way: every cell as stripped text."""
-    parts, rows = [], 0
+) -> list[pd.Series]:
+    """The general way: every cell as stripped text, row after row, in parts."""
+    parts = []
     with io.TextIOWrapper(pa.input_stream(path), head.encoding, errors="replace") as file:
         source = _Uncommented(file, start)
         try:
@@ -215,13 +222,11 @@ def _read_text(
                 source,
                 sep=r"\s+" if separator == " " else separator,
                 names=range(width + 1),
-                dtype=_TEXT,
+                dtype=object,
                 na_filter=False,
                 skipinitialspace=True,
-                chunksize=1 + 500_000 // width,
+                chunksize=max(200, 500_000 // width),
             ):
-                rows += len(part)
-                check_size(rows, width // 2)
                 parts.append(_within(part, width))
         except pd.errors.ParserError as error:
             line = re.search(r"in line (\d+), saw (\d+)", str(error))
@@ -232,16 +237,16 @@ def _read_text(
             ) from None
     if source.comments:
         notes.append(f"Skipped {counted(source.comments, 'comment line')} among the data.")
-    return pd.concat(parts, ignore_index=True)
+    return parts
 
 
-def _within(part: pd.DataFrame, width: int) -> pd.DataFrame:
-    cells = pd.DataFrame({j: part[j].fillna("").str.strip() for j in part})
+def _within(part: pd.DataFrame, width: int) -> pd.Series:
+    cells = part.to_numpy()
+    surplus = pd.Series(cells[:, width], dtype=TEXT).fillna("").str.strip() != ""
     # pandas takes the surplus cells of a long first row for an index.
-    too_long = (cells[width] != "") | (not pd.api.types.is_integer_dtype(part.index))
-    if too_long.any():
+    if surplus.any() or not pd.api.types.is_integer_dtype(part.index):
         raise InputError(
-            f"the row with {cells[too_long].iloc[0, :3].tolist()!r:.80} has more values than the "
+            f"the row with {cells[surplus.argmax(), :3].tolist()!r:.80} has more values than the "
             f"{counted(width, 'column')}; mend it"
         )
-    return cells.drop(columns=width)
+    return pd.Series(cells[:, :width].ravel(), dtype=TEXT).fillna("").str.strip()

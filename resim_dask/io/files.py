@@ -30,12 +30,14 @@ def reading(file: FilePath) -> Iterator[Path]:
 
 def decode(content: bytes) -> tuple[str, str]:
     """The text, and the name of its encoding."""
-    match = from_bytes(
+    readings = from_bytes(
         content,
         cp_isolation=["utf_8", "utf_16", "cp1252"],
         threshold=100,
         preemptive_behaviour=False,
-    ).best()
+    )
+    # Almost any bytes pass for Windows-1252, so it comes last.
+    match = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if match is None or "\0" in str(match):
         raise InputError("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 text")
     return str(match), match.encoding

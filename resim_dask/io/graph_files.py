@@ -149,6 +149,9 @@ def _from_edge_list(records: list[dict[str, str]], ends: tuple[str, str]) -> Gra
         names += [source, target]
         if target:
             edges.append((source, _KINDS.get(kind.lower(), kind), target))
+    # networkx and bnlearn list an undirected edge once each way.
+    arrows = {(source, target) for source, kind, target in edges if kind == "-->"}
+    edges = [(a, "---" if {(a, b), (b, a)} <= arrows else kind, b) for a, kind, b in edges]
     return Graph.from_edges(edges, dict.fromkeys(filter(None, names)))
 
 

@@ -8,7 +8,7 @@ from resim_dask.graphs.knowledge import Knowledge, Pair, Tier
 from resim_dask.io.files import FilePath, is_comment, read_text, reading
 
 _SECTIONS = ("addtemporal", "forbiddirect", "requiredirect", "forbiddengroup", "requiredgroup")
-_TIER = re.compile(r"([0-9]{1,4})\s?([*-]{0,2})(?:\s+(.*))?")
+_TIER = re.compile(r"([0-9]{1,4})([*-]{0,2})(?:\s+(.*))?")
 _NAME = re.compile(r'"((?:[^"]|"")*)"|([^\s,;]+)')
 Lines = list[tuple[int, str]]
 
@@ -62,12 +62,7 @@ def _tiers(lines: Lines) -> list[Tier]:
     for number, line in lines:
         if not (match := _TIER.fullmatch(line)):
             raise _bad_line(number, line, "a tier's number and then its variables: 1 Age Sex")
-        level, flags = int(match[1]), match[2]
-        # In "2 *" the star is the wildcard, not the flag.
-        if flags == "*" and match.start(2) > match.end(1) and not match[3]:
-            flags, names = "", ["*"]
-        else:
-            names = _names(match[3] or "")
+        level, flags, names = int(match[1]), match[2], _names(match[3] or "")
         earlier = found.get(level, Tier(()))
         found[level] = Tier(
             [*earlier.names, *names],

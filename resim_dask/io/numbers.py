@@ -1,22 +1,27 @@
 """Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5 and 12%."""
 
 import re
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from resim_dask.data.checks import MISSING_MARKS, to_numbers
+from resim_dask.data.checks import to_numbers
 from resim_dask.errors import InputError
 
 Decimal = Literal[".", ","]
+TEXT = "string[pyarrow]"
 _SPACES = " \u00a0\u202f'’"
 _UNITS = "%$€£¥"
 
 
+def _thousands(decimal: str) -> str:
+    return f"[{_SPACES}{'.' if decimal == ',' else ','}]"
+
+
 def _pattern(decimal: str) -> str:
-    thousands = f"[{_SPACES}{'.' if decimal == ',' else ','}]"
-    whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{3}})+"
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:{_thousands(decimal)}[0-9]{{3}})+"
     return f"[-+−]?(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
@@ -45,33 +50,45 @@ def decimal_mark(cells: pd.Series, commas_likely: bool) -> Decimal | None:
     return None
 
 
-def read_numbers(text: pd.DataFrame, decimal: Decimal | None, commas_likely: bool) -> pd.DataFrame:
-    """Stripped text as numbers. A column that holds anything else keeps those cells as text."""
-    columns = [text[label] for label in text]
-    if decimal is None and (commas_likely or any(c.str.contains(",").any() for c in columns)):
-        decimal = decimal_mark(pd.concat(columns, ignore_index=True), commas_likely)
-    return pd.DataFrame({column.name: _column(column, decimal or ".") for column in columns})
+def read_numbers(
+    parts: list[pd.Series], width: int, decimal: Decimal | None, commas_likely: bool
+) -> pd.DataFrame:
+    """A table from its stripped cells, row after row. A cell that is no number stays text."""
+    cells = pd.concat(parts, ignore_index=True)
+    if decimal is None and (commas_likely or cells.str.contains(",", regex=False).any()):
+        decimal = decimal_mark(cells, commas_likely)
+    readings = zip(*(_read(part, decimal or ".") for part in parts), strict=True)
+    values, faulty, units = (np.concatenate(each).reshape(-1, width) for each in readings)
+    if units.any():
+        given = ~np.isnan(values)
+        faulty |= given & (units != units[given.argmax(axis=0), np.arange(width)])
+    frame = pd.DataFrame(values, copy=False)
+    for j in np.flatnonzero(faulty.any(axis=0)).tolist():
+        text = cells.iloc[j::width].to_numpy(object)
+        # A number with another decimal mark or unit must not pass for a good one later.
+        text[faulty[:, j] & ~np.isnan(values[:, j])] += " (unlike the other rows)"
+        frame[j] = pd.Series(np.where(faulty[:, j], text, values[:, j]), dtype=object)
+    return frame
 
 
-def _column(cells: pd.Series, decimal: Decimal) -> pd.Series:
-    missing = cells.isin(MISSING_MARKS)
-    first = "".join(cells[~missing].iloc[:1])
-    for unit in _UNITS:
-        if unit in first and (missing | cells.str.contains(unit, regex=False)).all():
-            cells = cells.str.replace(unit, "", regex=False).str.strip()
-    valid = cells.str.fullmatch(_PATTERNS[decimal]).to_numpy(np.bool_)
-    thousands = f"[{_SPACES}{'.' if decimal == ',' else ','}]"
-    plain = cells[valid].str.replace(thousands, "", regex=True)
+def _read(cells: pd.Series, decimal: Decimal) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values, where they are faulty, and the number of each one's unit or 0."""
+    values, faulty = np.empty(len(cells)), np.zeros(len(cells), np.bool_)
+    units = np.zeros(len(cells), np.int8)
+    if decimal == ".":
+        with suppress(ValueError):
+            return cells.astype("float64[pyarrow]").to_numpy(np.float64), faulty, units
+    bare = cells
+    if cells.str.contains(f"[{_UNITS}]").any():
+        for number, unit in enumerate(_UNITS, 1):
+            units[cells.str.contains(unit, regex=False).to_numpy(np.bool_)] = number
+        bare = cells.str.replace(f"[{_UNITS}]", "", n=1, regex=True).str.strip(_SPACES)
+    valid = bare.str.fullmatch(_PATTERNS[decimal]).to_numpy(np.bool_)
+    plain = bare[valid].str.replace(_thousands(decimal), "", regex=True)
     plain = plain.str.replace(",", ".").str.replace("−", "-")
-    numbers = pd.Series(np.nan, index=cells.index)
-    numbers[valid] = plain.astype("float64[pyarrow]").to_numpy(np.float64)
+    values[valid] = plain.astype("float64[pyarrow]").to_numpy(np.float64)
     # What is left is missing, a word such as inf or TRUE, or a fault for the checks to name.
     rest = cells[~valid]
-    values, faulty = to_numbers(rest)
-    faulty |= rest.str.contains("[0-9][.,]").to_numpy(np.bool_)
-    numbers[~valid] = values
-    if not faulty.any():
-        return numbers
-    # A number with the other decimal mark must not pass for a good one.
-    named = rest[faulty].where(np.isnan(values[faulty]), rest[faulty] + " (not as in other rows)")
-    return numbers.astype(object).mask(cells.index.isin(named.index), named.astype(object))
+    values[~valid], words = to_numbers(rest)
+    faulty[~valid] = words | rest.str.contains(r"[0-9]\.|\.[0-9]").to_numpy(np.bool_)
+    return values, faulty, units

@@ -9,7 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from resim_dask.errors import InputError, look_up
 from resim_dask.io.layout import Layout, find_layout
-from resim_dask.io.numbers import Decimal, read_numbers
+from resim_dask.io.numbers import TEXT, Decimal, read_numbers
 from resim_dask.wording import listed
 
 # About five million cells. A sheet is unpacked whole, at some twenty times its size on disk.
@@ -30,7 +30,7 @@ def read_sheet(
             book = CalamineWorkbook.from_filelike(file)
         titles = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         for title in [look_up({t: t for t in titles}, sheet, "sheet")] if sheet else titles:
-            rows = book.get_sheet_by_name(title).to_python()
+            rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python()
             layout = find_layout([[_as_text(cell) for cell in row] for row in rows[:100]])
             if layout and (sheet or layout.width * layout.numeric_share > 1):
                 break
@@ -55,8 +55,8 @@ def _frame(rows: list[list[Any]], layout: Layout, decimal: Decimal | None) -> pd
     frame = pd.DataFrame(np.where(stored, cells, np.nan).astype(np.float64))
     if mixed := np.flatnonzero(~stored.all(axis=0)).tolist():
         text = np.frompyfunc(_as_text, 1, 1)(np.where(stored[:, mixed], "", cells[:, mixed]))
-        table = pd.DataFrame(text, columns=mixed, dtype="string[pyarrow]")
-        for j, column in read_numbers(table, decimal, commas_likely=False).items():
+        read = read_numbers([pd.Series(text.ravel(), dtype=TEXT)], len(mixed), decimal, False)
+        for j, column in read.set_axis(mixed, axis="columns").items():
             frame[j] = column.mask(stored[:, j], frame[j])
     return frame.set_axis(layout.names, axis="columns")
 

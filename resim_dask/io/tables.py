@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from resim_dask.data.checks import as_frame, explain_bad_values, numeric_rows
-from resim_dask.data.sample import Sample, as_sample, check_size, from_covariance
+from resim_dask.data.sample import MAX_CELLS, MAX_VARIABLES, Sample, as_sample, from_covariance
 from resim_dask.errors import InputError, look_up
 from resim_dask.graphs.names import Columns
 from resim_dask.io.covariance import Covariance, is_covariance, read_covariance
-from resim_dask.io.delimited import read_delimited, read_head
+from resim_dask.io.delimited import SizeCheck, read_delimited, read_head
 from resim_dask.io.files import FilePath, reading
 from resim_dask.io.numbers import Decimal
 from resim_dask.wording import counted, listed
@@ -21,6 +22,7 @@ from resim_dask.wording import counted, listed
 # No name, or what pandas and R call a column that had none.
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__")
 _TOTAL = re.compile(r"(?i)\s*(grand )?(total|sum|mean|average)s?:?\s*")
+_OTHER_FILES = {"/knowledge": "--knowledge", "graph nodes:": "--graph"}
 _DECIMALS: dict[str, Decimal] = {".": ".", ",": ","}
 
 
@@ -44,6 +46,7 @@ def read_table(
     drop_missing: bool = False,
     sheet: str | None = None,
     decimal: str | None = None,
+    max_columns: int = MAX_VARIABLES,
 ) -> Table:
     """Read a table, whose format is told by its content.
 
@@ -52,6 +55,7 @@ def read_table(
     """
     unwanted = _as_names(exclude)
     mark = None if decimal is None else look_up(_DECIMALS, decimal, "decimal mark")
+    check_size = partial(_check_size, unwanted, max_columns)
     with reading(path) as file:
         with file.open("rb") as stream:
             magic = stream.read(4)
@@ -62,17 +66,23 @@ def read_table(
         elif sheet is not None:
             raise InputError("is not a workbook, so it has no sheets; drop --sheet")
         elif magic == b"PAR1":
-            frame, notes = _read_parquet(file, len(unwanted)), []
+            frame, notes = _read_parquet(file, check_size), []
         elif is_covariance((head := read_head(file)).lines):
             return _trimmed_covariance(read_covariance(file, head.lines), unwanted)
+        elif option := _OTHER_FILES.get(head.lines[0].strip().lower()):
+            raise InputError(f"is not a table; give it as {option}, after the table")
         else:
-            frame, notes = read_delimited(file, head, mark, len(unwanted))
+            frame, notes = read_delimited(file, head, mark, check_size)
         frame = _without_margins(frame, notes)
-        return tidy_table(frame, unwanted, drop_missing, notes)
+        return tidy_table(frame, unwanted, drop_missing, notes, max_columns)
 
 
 def tidy_table(
-    data: Any, exclude: Iterable[str] = (), drop_missing: bool = False, notes: Iterable[str] = ()
+    data: Any,
+    exclude: Iterable[str] = (),
+    drop_missing: bool = False,
+    notes: Iterable[str] = (),
+    max_columns: int = MAX_VARIABLES,
 ) -> Table:
     """A Table from a DataFrame, an array, a Sample or another Table, none of which is modified."""
     unwanted, said = _as_names(exclude), list(notes)
@@ -83,13 +93,13 @@ def tidy_table(
         if data.frame is None and data.covariance:
             table = _trimmed_covariance(data.covariance, unwanted)
         else:
-            table = tidy_table(data.frame, unwanted, drop_missing, data.notes)
+            table = tidy_table(data.frame, unwanted, drop_missing, data.notes, max_columns)
         return table._replace(excluded=data.excluded + table.excluded)
     frame = _without_unnamed(as_frame(data), said)
-    excluded = _chosen(list(frame.columns), unwanted)
+    excluded = _chosen(frame.columns.tolist(), unwanted)
     if excluded:
         frame = frame.drop(columns=list(excluded))
-    check_size(*frame.shape)
+    _check_size([], max_columns, len(frame), frame.columns.tolist())
     names, rows = numeric_rows(frame)
     finite = np.isfinite(rows)
     if not finite.all():
@@ -110,6 +120,17 @@ def tidy_table(
     return Table(pd.DataFrame(rows, columns=names, copy=False), tuple(said), excluded)
 
 
+def _check_size(unwanted: list[str], max_columns: int, rows: int, names: list[str]) -> None:
+    named = [name for name in names if not _UNNAMED.fullmatch(name)]
+    columns = len(named) - len(_chosen(named, [name for name in unwanted if name[:7] != "column_"]))
+    if columns > max_columns or rows * columns > MAX_CELLS:
+        raise InputError(
+            f"{columns:,} columns of about {rows:,} rows are more than the limit of "
+            f"{max_columns:,} columns and {MAX_CELLS:,} values; keep the columns that matter, take "
+            "a sample of the rows, or transpose the table if its rows are the variables"
+        )
+
+
 def _refuse_square_matrix(rows: np.ndarray) -> None:
     if len(rows) == rows.shape[1] and np.allclose(rows, rows.T):
         raise InputError(
@@ -123,14 +144,14 @@ def _as_names(exclude: Iterable[str]) -> list[str]:
 
 
 def _chosen(names: list[str], unwanted: list[str]) -> tuple[str, ...]:
-    columns = Columns(names)
+    columns = Columns(names if unwanted else [])
     found = (names[i] for name in unwanted for i in columns.matching(name, "--exclude"))
     return tuple(dict.fromkeys(found))
 
 
 def _without_unnamed(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Leave out an unnamed index, and unnamed columns that are empty; name any others."""
-    names, kept, empty = list(frame.columns), [], 0
+    names, kept, empty = frame.columns.tolist(), [], 0
     for j, name in enumerate(names):
         if not _UNNAMED.fullmatch(name):
             kept.append(j)
@@ -176,15 +197,14 @@ def _is_unique(frame: pd.DataFrame, label: str) -> bool:
     return bool((frame.select_dtypes(exclude="number") == label).sum().sum() == 1)
 
 
-def _read_parquet(path: Path, spare_columns: int) -> pd.DataFrame:
+def _read_parquet(path: Path, check_size: SizeCheck) -> pd.DataFrame:
     import pyarrow
     import pyarrow.parquet
 
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
-            # One column may be a stored index.
-            check_size(file.metadata.num_rows, file.metadata.num_columns - spare_columns - 1)
-            return as_frame(file.read().to_pandas(split_blocks=True, self_destruct=True))
+            check_size(file.metadata.num_rows, file.schema_arrow.names)
+            return as_frame(file.read().to_pandas())
     except pyarrow.ArrowException as error:
         raise InputError(f"is not a readable Parquet file: {error}") from None
 

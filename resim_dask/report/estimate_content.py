@@ -148,8 +148,8 @@ def _reading(result: "AccuracyEstimate") -> list[str]:
             f"Resimulation ({', '.join(again)}) takes the graph for the truth and relearns it, "
             "so it cannot see the learner's systematic mistakes."
             + (
-                f" Its Monte Carlo error is at most {noise:.3f}: that is about how far another seed "
-                "moves a figure, not how far the truth may be."
+                f" Its Monte Carlo error is at most {noise:.3f}: that is about how far another "
+                "seed moves a figure, not how far the truth may be."
             )
             * bool(np.isfinite(noise))
         )

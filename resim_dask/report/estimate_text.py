@@ -1,6 +1,5 @@
 """An estimate as plain text."""
 
-import re
 import textwrap
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ from tabulate import tabulate
 
 from resim_dask.report import estimate_content as content
 from resim_dask.report.page import Table
+from resim_dask.wording import printable
 
 if TYPE_CHECKING:
     from resim_dask.api.result import AccuracyEstimate
@@ -33,12 +33,7 @@ def estimate_text(result: "AccuracyEstimate", notes: bool = True) -> str:
 
 def _plain(part: str | Table) -> str:
     if isinstance(part, str):
-        return textwrap.fill(_printable(part), 100, break_long_words=False, break_on_hyphens=False)
-    cells = part.frame.map(_printable).values.tolist()
+        return textwrap.fill(printable(part), 100, break_long_words=False, break_on_hyphens=False)
+    cells = part.frame.map(printable).values.tolist()
     align = ["left" if j < part.labels else "right" for j in range(part.frame.shape[1])]
     return tabulate(cells, list(part.frame), disable_numparse=True, colalign=align)
-
-
-def _printable(text: str) -> str:
-    """A column's name must not be able to steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

@@ -1,0 +1,87 @@
+import pickle
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from resim_dask import Graph, InputError
+
+GRAPH = Graph.from_edges([("a", "b"), ("c", "---", "b")], "abcd")
+MATRIX = np.array([[0, 1, 0, 0], [0, 0, 1, 0], [0, 1, 0, 0], [0, 0, 0, 0]])
+
+
+def test_edges_and_repr():
+    assert GRAPH.edges == [("a", "-->", "b"), ("b", "---", "c")]
+    assert repr(GRAPH) == "<Graph of 4 variables, 2 edges: a --> b, b --- c>"
+
+
+def test_equality_ignores_the_order_of_variables():
+    assert GRAPH.over("dcba") == GRAPH == pickle.loads(pickle.dumps(GRAPH))
+    assert hash(GRAPH.over("dcba")) == hash(GRAPH)
+    assert GRAPH.over("abc") != GRAPH
+    assert Graph(MATRIX.T, "abcd") != GRAPH
+
+
+def test_each_convention_means_what_it_says():
+    assert np.array_equal(GRAPH.to_numpy(), MATRIX)
+    assert np.array_equal(GRAPH.to_numpy("column-to-row"), MATRIX.T)
+    theirs = GRAPH.to_numpy("causal-learn")
+    assert (theirs[0, 1], theirs[1, 0], theirs[1, 2], theirs[2, 1]) == (-1, 1, -1, -1)
+    assert np.array_equal(GRAPH.to_causal_learn().graph, theirs)
+    assert set(GRAPH.to_networkx().edges) == {("a", "b"), ("b", "c"), ("c", "b")}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_round_trips(seed):
+    matrix = np.random.default_rng(seed).random((6, 6)) < 0.3
+    graph = Graph(matrix & ~np.eye(6, dtype=bool), "uvwxyz")
+    for convention in ("row-to-column", "column-to-row", "causal-learn"):
+        assert Graph.from_numpy(graph.to_numpy(convention), graph.names, convention) == graph
+    assert Graph.coerce(graph.to_networkx()) == graph
+    assert Graph.coerce(graph.to_causal_learn()) == graph
+    assert Graph.from_edges(graph.edges, graph.names) == graph
+
+
+def test_coerce_matches_by_name_or_else_by_position():
+    frame = pd.DataFrame(MATRIX, list("abcd"), list("abcd")).iloc[::-1, [2, 0, 1, 3]]
+    numbered = nx.DiGraph([(2, 1), (1, 2), (0, 1)])
+    for form in (frame, numbered, MATRIX, MATRIX.tolist(), Graph.from_numpy(MATRIX)):
+        assert np.array_equal(Graph.coerce(form, "abcd").matrix, MATRIX)
+    named = Graph.from_edges([("X1", "X2")])
+    assert Graph.coerce(named, ["X2", "X1"]).edges == named.edges
+
+
+def test_a_graph_shares_no_memory_with_its_caller():
+    matrix = MATRIX.astype(bool)
+    graph = Graph(matrix, "abcd")
+    matrix[:] = False
+    graph.to_numpy()[:] = 0
+    assert graph == GRAPH
+
+
+def test_cycle():
+    cycle = Graph.from_edges([("a", "b"), ("b", "c"), ("c", "a"), ("c", "d")]).cycle()
+    assert "".join(cycle) in ("abca", "bcab", "cabc")
+    assert GRAPH.cycle() == []
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Graph([[0, -1], [1, 0]], "ab"), "only 0 and 1.*causal-learn"),
+        (lambda: Graph.from_numpy([[0, 0.7], [0, 0]]), "only 0 and 1"),
+        (lambda: Graph.from_numpy([[0, 1], [1, 0]], "ab", "causal-learn"), "a <-> b"),
+        (lambda: Graph.from_numpy([[0, 2], [1, 0]], "ab", "causal-learn"), "a o-> b"),
+        (lambda: Graph.from_numpy(np.eye(2)), "to itself"),
+        (lambda: Graph.from_numpy(np.zeros((2, 3))), "square"),
+        (lambda: Graph.from_numpy(MATRIX, "ab"), "4 rows for 2 variables"),
+        (lambda: Graph.from_numpy(MATRIX, "abca"), "more than one variable called 'a'"),
+        (lambda: Graph.from_numpy(MATRIX, convention="pcalg"), "choose from"),
+        (lambda: Graph.coerce(None), "not a graph"),
+        (lambda: GRAPH.over("abx"), "names 'c', which is not a column"),
+    ],
+)
+def test_bad_graphs(make, message):
+    with pytest.raises(InputError, match=message):
+        make()
