@@ -10,6 +10,9 @@ from resim_dask.errors import InputError
 from resim_dask.studies import load_study
 from resim_dask.sweep.cube import read_cube
 from resim_dask.sweep.location import Location
+from resim_dask.sweep.options import RunOptions
+from resim_dask.sweep.runner import run
+from resim_dask.wording import counted
 
 if TYPE_CHECKING:
     import xarray
@@ -46,8 +49,6 @@ def run_study(
 
     Cells that fail are recorded in the store, with a warning here; the next run retries them.
     """
-    from resim_dask.sweep.runner import RunOptions, run
-
     if client is not None and (workers is not None or cluster is not None):
         raise InputError("client: it has its own workers; leave out `workers` and `cluster`")
     if client is not None and getattr(client, "asynchronous", True):
@@ -64,14 +65,19 @@ def run_study(
     )
     study = load_study(job) if isinstance(job, str | Path | Mapping) else job
     location = locate(job, store)
-    if failed := run(study, location, options, client).failed:
-        warnings.warn(f"{failed:,} cells failed; `resim status {location}` says why", stacklevel=2)
+    if failed := run(study, location, options, client):
+        message = f"{counted(failed, 'cell')} failed; `resim status {location}` says why"
+        warnings.warn(message, stacklevel=2)
     return read_cube(location)
 
 
-def open_cube(store: Store) -> "xarray.Dataset":
-    """The stored cube, read lazily. Cells that are not done are NaN in every float variable."""
-    return read_cube(Location(store))
+def open_cube(store: Store, *, chunked: bool = True) -> "xarray.Dataset":
+    """The stored cube, read lazily. Cells that are not done are NaN in every float variable.
+
+    chunked: whether the arrays are Dask's, which compute chunk by chunk. If not, the cube opens
+    sooner, and whatever slice is used is read whole.
+    """
+    return read_cube(Location(store), chunked)
 
 
 def locate(job: "Job | Study", store: Store | None) -> Location:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from resim_dask.cli.output import JsonFlag, note, print_json
+from resim_dask.wording import counted
 
 if TYPE_CHECKING:
     from resim_dask.sweep.plan import Plan
@@ -37,9 +38,10 @@ def run(
     from resim_dask.studies import load_study
     from resim_dask.sweep import runner
     from resim_dask.sweep.cube import read_cube, read_status
+    from resim_dask.sweep.options import RunOptions
     from resim_dask.sweep.plan import Plan
 
-    options = runner.RunOptions.parse(
+    options = RunOptions.parse(
         {"workers": workers, "cluster": cluster, "timeout": timeout, "wait": wait}
     )
     study, location = load_study(job), locate(job, store)
@@ -47,18 +49,18 @@ def run(
         _print_plan(Plan.make(study, location), workers)
         return
     # A batch system's or a container's request to stop gets the same clean-up as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        tally = runner.run(study, location, options)
+        failed = runner.run(study, location, options)
     except KeyboardInterrupt:
         note("Stopped. Finished cells are stored; the same command resumes.")
         raise typer.Exit(130) from None
-    cube = read_cube(location)
-    if (cube["status"] == 1).any():
-        from resim_dask.report.text import summary_text
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+    from resim_dask.report.text import summary_text
 
-        print(summary_text(cube))
-    if tally.failed:
+    print(summary_text(read_cube(location, chunked=False)))
+    if failed:
         note(_status_text(read_status(location)))
         raise typer.Exit(1)
 
@@ -80,11 +82,12 @@ def status(
 
 def _status_text(found: dict[str, Any]) -> str:
     from resim_dask.sweep.grid import scenario_label
-    from resim_dask.sweep.progress import counted
 
     lines = ["{done:,} done, {missing:,} missing, {failed:,} failed".format(**found)]
     if outside := found["missing"] - found["last_job"]["missing"]:
         lines.append(f"The last job did not ask for {outside:,} of the missing cells.")
+    if len(lengths := found["iterations"]) > 1:
+        lines.append(f"Done cells have from {lengths[0]:,} to {lengths[-1]:,} iterations.")
     by_reason: dict[str, list[dict[str, Any]]] = {}
     for failure in found["failures"]:
         by_reason.setdefault(failure["reason"], []).append(failure)
@@ -104,7 +107,7 @@ def _print_plan(plan: "Plan", workers: int | None) -> None:
 
     from resim_dask.sweep.forecast import forecast
     from resim_dask.sweep.grid import FAILED, scenario_label
-    from resim_dask.sweep.progress import counted, roughly
+    from resim_dask.sweep.progress import roughly
 
     print(f"{plan.missing:,} of the job's {counted(plan.asked, 'cell')} missing.")
     if not plan.missing:

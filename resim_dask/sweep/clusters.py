@@ -10,7 +10,7 @@ from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
 
 from resim_dask.errors import InputError
 
@@ -62,7 +62,7 @@ def local_client(
             n_workers=workers or CPU_COUNT,
             threads_per_worker=1,
             processes=processes,
-            protocol="tcp://",
+            protocol="tls://" if Security().require_encryption else "tcp://",
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             worker_dashboard_address=None,

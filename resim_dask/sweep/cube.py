@@ -13,13 +13,17 @@ if TYPE_CHECKING:
     import xarray
 
 
-def read_cube(location: Location) -> "xarray.Dataset":
+def read_cube(location: Location, chunked: bool = True) -> "xarray.Dataset":
     import xarray
 
     if (root := open_root(location)) is None:
         raise _nothing_at(location)
     with location.explaining("read"):
-        cube = xarray.open_zarr(root.store, consolidated=bool(root.metadata.consolidated_metadata))
+        cube: xarray.Dataset = xarray.open_zarr(
+            root.store,
+            consolidated=bool(root.metadata.consolidated_metadata),
+            chunks={} if chunked else None,
+        )
         # Read before any value, so a cell that is done here is whole, even during a run.
         for name in {"status", "iterations_done"} & set(cube):
             cube[name].load()
@@ -31,7 +35,7 @@ def read_cube(location: Location) -> "xarray.Dataset":
         if all(cube.sizes[dim] == len(values) for dim, values in coordinates.values()):
             cube = cube.assign_coords(coordinates)
         else:
-            return read_cube(location)  # It grew between the two reads.
+            return read_cube(location, chunked)  # It grew between the two reads.
     done = cube["status"].variable == DONE
     if not done.all():
         for name, array in cube.data_vars.items():
@@ -61,7 +65,12 @@ def read_status(location: Location) -> dict[str, Any]:
             for method, replicate in np.argwhere(status[scenario] == FAILED).tolist()
         ]
     last_job = status[*np.ix_(asked["scenarios"], asked["methods"]), : asked["replicates"]]
-    return _count(status) | {"last_job": _count(last_job), "failures": failures}
+    lengths = np.unique(stored.iterations_done[status == DONE])
+    return _count(status) | {
+        "last_job": _count(last_job),
+        "iterations": lengths[lengths > 0].tolist(),
+        "failures": failures,
+    }
 
 
 def _count(status: np.ndarray) -> dict[str, Any]:

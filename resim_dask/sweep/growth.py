@@ -3,6 +3,7 @@
 import math
 import platform
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -45,12 +46,12 @@ def grow(location: Location, plan: Plan) -> dict[str, zarr.Array]:
             for name in list(root):
                 del root[name]
         record = root.require_group(RECORD)
-        arrays = {
-            name: _cell_array(root, name, variable, grid)
-            for name, variable in (grid.variables | _BOOKKEEPING).items()
-        }
-        for name, (dim, values) in grid.coordinates().items():
-            _write_coordinate(root, name, dim, values)
+        variables, coordinates = grid.variables | _BOOKKEEPING, grid.coordinates()
+        # Side by side, since an object store answers each request slowly.
+        with ThreadPoolExecutor(8) as pool:
+            made = pool.map(lambda name: _cell_array(root, name, variables[name], grid), variables)
+            list(pool.map(lambda n: _write_coordinate(root, n, *coordinates[n]), coordinates))
+            arrays = dict(zip(variables, made, strict=True))
         record.attrs.put(_record(plan, provenance))
         committed = zarr.consolidate_metadata(store)
         if not plan.stored:

@@ -7,6 +7,8 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
+from resim_dask.wording import counted
+
 _LINE_SECONDS = 15.0
 
 
@@ -17,14 +19,10 @@ def roughly(seconds: float) -> str:
     return f"{max(seconds, 1):.0f} s"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 class Progress:
-    def __init__(self, total: int, shown: bool) -> None:
+    def __init__(self, total: int, shown: bool, noun: str = "cell") -> None:
         self.total, self.done, self.failed = total, 0, 0
-        self._shown = shown
+        self._shown, self._noun = shown, noun
         console = Console(stderr=True, force_jupyter=False)
         self._bar = progress.Progress(
             progress.BarColumn(),
@@ -52,7 +50,7 @@ class Progress:
             print(text, file=sys.stderr, flush=True)
 
     def show(self, threads: int, seconds_left: float | None) -> None:
-        text = f"{self.done:,} of {counted(self.total, 'cell')}"
+        text = f"{self.done:,} of {counted(self.total, self._noun)}"
         text += f", {self.failed:,} failed" if self.failed else ""
         if not threads:
             text += ", waiting for workers"

@@ -1,4 +1,4 @@
-"""Store finished cells, a few seconds' worth at a time, while the driver goes on feeding workers."""
+"""Store finished cells, a second's worth at a time, while the driver goes on feeding workers."""
 
 import time
 from collections.abc import Callable
@@ -84,13 +84,16 @@ class Writer:
             self._flushing = self._thread.submit(self._write, buffer)
 
     def _write(self, buffer: dict[str, list[_Rows]]) -> None:
-        # The order makes a crash harmless: nothing vouches for values until they are stored.
-        order = (*self._plan.grid.variables, "iterations_done", REASON, "status")
-        with self._location.explaining("write to"):
+        def write(name: str) -> None:
+            if name in buffer and self._arrays[name].size:
+                _scatter(self._arrays[name], buffer[name])
+
+        with self._location.explaining("write to"), ThreadPoolExecutor(8) as pool:
             self._check_lock()
-            for name in order:
-                if name in buffer and self._arrays[name].size:
-                    _scatter(self._arrays[name], buffer[name])
+            # The order makes a crash harmless: nothing vouches for values until they are stored.
+            list(pool.map(write, (*self._plan.grid.variables, REASON)))
+            write("iterations_done")
+            write("status")
 
 
 def _scatter(array: zarr.Array, buffer: list[_Rows]) -> None:

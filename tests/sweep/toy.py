@@ -1,14 +1,12 @@
 """A study whose cells are cheap, checkable, and misbehave on request."""
 
 import os
-import signal
 import sys
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import xarray as xr
 
 from resim_dask.seeds import stream
 from resim_dask.sweep.grid import CELL
@@ -86,6 +84,15 @@ def _raise():
     raise ZeroDivisionError("bad luck")
 
 
+def _kill_worker():
+    import psutil
+
+    worker = psutil.Process().parent()
+    assert "--multiprocessing-fork" in worker.cmdline()
+    worker.kill()
+    time.sleep(600)
+
+
 FAULTS = {
     "raise": _raise,
     "exit": lambda: sys.exit(3),
@@ -93,33 +100,5 @@ FAULTS = {
     "hang": lambda: time.sleep(600),
     "hang with the GIL": lambda: sum(range(10**13)),
     "crash": lambda: os._exit(7),
-    "kill the Dask worker": lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(600)),
+    "kill the Dask worker": _kill_worker,
 }
-
-
-def assert_right(cube, toy):
-    """Compare with the study called directly, by label, with no sweep in between."""
-    from resim_dask.sweep.protocol import Request
-
-    toy, cube = toy.but(faults={}, log=None, pause=0), cube.compute()
-    layout = toy.layout()
-    assert cube["status"].shape == (len(toy.sizes), len(toy.methods), toy.replicates)
-    assert (cube["status"] == 1).all()
-    for scenario in layout.scenarios:
-        (position,) = np.flatnonzero(cube["size"].values == scenario["size"])
-        for method, iterations in layout.methods.items():
-            found = cube.isel(scenario=position).sel({"method": method})
-            cells = [
-                next(toy.compute(scenario, replicate, [Request(method, iterations)]))
-                for replicate in range(toy.replicates)
-            ]
-            assert (found["iterations_done"] == iterations).all()
-            assert not found["draws"][:, iterations:].any()
-            found = found.isel(iteration=slice(iterations))
-            for name in VARIABLES:
-                np.testing.assert_array_equal(found[name], [cell[name] for cell in cells])
-
-
-def assert_same(cube, other):
-    cube, other = (c.sortby(["scenario", "method"]).compute() for c in (cube, other))
-    xr.testing.assert_identical(cube, other)

@@ -1,0 +1,108 @@
+"""Checks on cubes, and drivers in processes of their own, to be interrupted or killed."""
+
+import ast
+import os
+import pickle
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from resim_dask import InputError
+from resim_dask.sweep.cube import read_status
+from resim_dask.sweep.location import Location
+from resim_dask.sweep.protocol import Request
+from tests.sweep.toy import VARIABLES
+
+ROOT = Path(__file__).parents[2]
+THOROUGH = bool(os.environ.get("RESIM_THOROUGH"))
+_DRIVER = """
+import pickle, signal, sys
+from resim_dask import run_study
+signal.signal(signal.SIGINT, signal.default_int_handler)
+study, options = pickle.loads(bytes.fromhex(sys.argv[1]))
+run_study(study, **options)
+"""
+
+
+def wait_until(condition, seconds=60, explain=lambda: "timed out"):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, explain()
+        time.sleep(0.1)
+
+
+def status_of(store):
+    return read_status(Location(store))
+
+
+def count_done(store):
+    try:
+        return status_of(store)["done"]
+    except InputError:
+        return 0
+
+
+@contextmanager
+def _started(*arguments, **options):
+    with subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def start_driver(study, store, **options):
+    return _started("-c", _DRIVER, pickle.dumps((study, options | {"store": store})).hex())
+
+
+def start_resim(*arguments, cwd=None):
+    return _started("-m", "resim_dask", *arguments, cwd=cwd)
+
+
+def resim(*arguments, cwd=None):
+    with start_resim(*arguments, cwd=cwd) as process:
+        output, errors = process.communicate(timeout=300)
+    return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
+
+
+def assert_right(cube, toy):
+    """Compare with the study called directly, by label, with no sweep in between."""
+    toy, cube = toy.but(faults={}, log=None, pause=0), cube.compute()
+    layout = toy.layout()
+    assert cube["status"].shape == (len(toy.sizes), len(toy.methods), toy.replicates)
+    assert (cube["status"] == 1).all()
+    for scenario in layout.scenarios:
+        (position,) = np.flatnonzero(cube["size"].values == scenario["size"])
+        for method, iterations in layout.methods.items():
+            found = cube.isel(scenario=position).sel({"method": method})
+            cells = [
+                next(toy.compute(scenario, replicate, [Request(method, iterations)]))
+                for replicate in range(toy.replicates)
+            ]
+            assert (found["iterations_done"] == iterations).all()
+            assert not found["draws"][:, iterations:].any()
+            found = found.isel(iteration=slice(iterations))
+            for name in VARIABLES:
+                np.testing.assert_array_equal(found[name], [cell[name] for cell in cells])
+
+
+def assert_same(cube, other):
+    cube, other = (c.sortby(["scenario", "method"]).compute() for c in (cube, other))
+    xr.testing.assert_identical(cube, other)
+
+
+def logged(toy):
+    """(size, method, replicate, iterations kept, iterations, process) for each computed cell."""
+    return [ast.literal_eval(line) for line in toy.log.read_text().splitlines()]

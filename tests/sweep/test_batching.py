@@ -1,0 +1,90 @@
+import time
+
+import numpy as np
+import pytest
+
+from resim_dask import run_study
+from resim_dask.sweep.batch import Outcome
+from resim_dask.sweep.batcher import Batcher
+from resim_dask.sweep.dispatch import Dispatcher
+from resim_dask.sweep.forecast import forecast
+from resim_dask.sweep.location import Location
+from resim_dask.sweep.plan import Plan
+from tests.sweep.support import assert_right, logged, status_of
+from tests.sweep.toy import Toy
+
+
+def batches(toy, store, seconds):
+    """Each batch with its cost, if a cell costs `seconds(size, method)`."""
+    batcher = Batcher(Plan.make(toy, Location(store)), 0.5)
+    while task := batcher.next(2):
+        batch = task[0]
+        costs = [seconds(batch.settings["size"], batch.labels[m]) for m in batch.methods]
+        batcher.measure(batch, Outcome(list(range(len(batch))), costs))
+        yield batch, sum(costs)
+
+
+def test_tasks_take_a_fraction_of_a_second_whatever_each_scenario_costs(store):
+    toy = Toy(sizes=(1, 40), replicates=3000)
+    found = list(batches(toy, store, lambda size, _: size / 1000))
+    for scenario in (0, 1):
+        costs = np.array([cost for batch, cost in found if batch.scenario == scenario])
+        assert costs.max() <= 1
+        assert (costs < 0.2).sum() <= 3
+    cells = [
+        (b.scenario, *cell) for b, _ in found for cell in zip(b.methods, b.replicates, strict=True)
+    ]
+    assert len(cells) == len(set(cells)) == 2 * 2 * 3000
+
+
+def test_slow_methods_part_and_cheap_ones_keep_their_company(store):
+    toy = Toy(sizes=(1,), methods=("free", "chain", "once"), replicates=3)
+    found = batches(toy, store, lambda _, method: 0.01 if method == "chain" else 5)
+    assert [batch.methods.tolist() for batch, _ in found][1:] == [[0], [1, 2]] * 2
+
+
+@pytest.mark.parametrize(("workers", "task_seconds"), [(1, 1e-9), (2, 100)])
+def test_values_do_not_depend_on_workers_or_batch_size(workers, task_seconds, store):
+    toy = Toy(methods=("free", "once", "chain"), replicates=20)
+    assert_right(run_study(toy, store, workers=workers, task_seconds=task_seconds), toy)
+
+
+def test_one_data_set_is_split_by_iteration(run, store, tmp_path):
+    toy = Toy(sizes=(1,), replicates=1, iterations=20, log=tmp_path / "log")
+    run(toy)
+    assert_right(run(toy.but(iterations=52)), toy.but(iterations=52))
+    spans = {m: sorted(e[3:5] for e in logged(toy) if e[1] == m) for m in toy.methods}
+    assert spans["chain"] == [(0, 20), (20, 52)]
+    assert spans["free"] == [(0, 10), (10, 20), (20, 20), (20, 36), (36, 52), (52, 52)]
+    with pytest.warns(UserWarning, match="1 cell failed"):
+        run(toy.but(iterations=90, faults={(1, "free", 0): "raise"}))
+    assert status_of(store)["failed"] == 1
+
+
+def test_tasks_in_flight_are_bounded(run, monkeypatch):
+    counts, submit = [], Dispatcher.submit
+
+    def counting(self, *arguments):
+        submit(self, *arguments)
+        counts.append(len(self))
+
+    monkeypatch.setattr(Dispatcher, "submit", counting)
+    run(Toy(replicates=50), task_seconds=1e-9)
+    assert len(counts) == 100
+    assert max(counts) <= 32
+
+
+def test_the_forecast_scales_short_trials_up_and_stores_nothing(store):
+    started = time.monotonic()
+    seconds, problems = forecast(Plan.make(Toy(replicates=1000, pause=0.05), Location(store)))
+    # Four trials of two cells, each of which slept; a busy machine only adds to them.
+    assert 4000 * 0.05 <= seconds <= 4000 * (time.monotonic() - started)
+    assert not problems and not list(store.parent.iterdir())
+
+
+def test_the_forecast_survives_cells_that_crash(store):
+    toy = Toy(sizes=(1,), methods=("free",), faults={(1, "free", 0): "crash"})
+    assert forecast(Plan.make(toy, Location(store))) == (
+        None,
+        ["killed its worker process (exit code 7)"],
+    )

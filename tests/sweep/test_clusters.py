@@ -1,0 +1,130 @@
+import socket
+import subprocess
+import sys
+import threading
+
+import dask
+import pytest
+import yaml
+from distributed import Client, LocalCluster, Security
+
+from resim_dask import InputError, open_cube, run_study
+from resim_dask.sweep import dispatch, worker
+from resim_dask.sweep.manifest import read_manifest
+from tests.sweep.support import ROOT, assert_right
+from tests.sweep.toy import Toy
+
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False},
+    "processes": False,
+    "threads_per_worker": 1,
+}
+
+
+def test_a_running_scheduler_is_used_and_left_as_it_was(client, store):
+    assert_right(run_study(Toy(), store, cluster=client.scheduler.address), Toy())
+    assert not worker._runs
+    assert client.submit(abs, -1).result() == 1
+
+
+def test_tls_comes_from_dasks_settings(store, tmp_path):
+    security = Security.temporary()
+    settings = {"distributed.comm.require-encryption": True}
+    (tmp_path / "cert").write_text(security.tls_ca_file)
+    (tmp_path / "key").write_text(security.tls_client_key)
+    settings["distributed.comm.tls.ca-file"] = str(tmp_path / "cert")
+    for part in ("cert", "key"):
+        settings[f"distributed.comm.tls.client.{part}"] = str(tmp_path / part)
+    with LocalCluster(n_workers=1, protocol="tls://", security=security, **LOOPBACK) as cluster:
+        with pytest.raises(InputError, match="cannot reach"):
+            run_study(Toy(), store, cluster=cluster.scheduler_address, wait=1)
+        with dask.config.set(settings):
+            assert_right(run_study(Toy(), store, cluster=cluster.scheduler_address), Toy())
+
+
+def test_workers_may_come_late_but_not_never(store):
+    with (
+        LocalCluster(n_workers=0, protocol="tcp://", **LOOPBACK) as cluster,
+        Client(cluster) as client,
+    ):
+        with pytest.raises(InputError, match=r"no worker for 0\.1 s"):
+            run_study(Toy(), store, client, wait=0.1)
+        threading.Timer(0.5, cluster.scale, [1]).start()
+        assert_right(run_study(Toy(), store, client), Toy())
+
+
+def test_workers_with_other_source_are_refused_before_the_store_is_made(run, store, monkeypatch):
+    monkeypatch.setattr(dispatch, "fingerprint", lambda: "resim_dask 9")
+    with pytest.raises(InputError, match=r"has resim_dask 0.*this machine has resim_dask 9"):
+        run(Toy())
+    assert not store.exists()
+
+
+def test_a_scheduler_that_is_not_there(store):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(InputError, match="cannot reach a scheduler"):
+            run_study(Toy(), store, cluster=address, wait=0.2)
+    assert not store.exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"workers": 0}, "workers: "),
+        ({"workers": 9999}, "workers: 9999 is past the limit"),
+        ({"timeout": -1}, "timeout: "),
+        ({"cluster": "clutser.yaml"}, "neither a file nor"),
+        ({"client": "tcp://127.0.0.1:1"}, "client: give a distributed.Client"),
+    ],
+)
+def test_bad_options_are_named(store, options, words):
+    with pytest.raises(InputError, match=words):
+        run_study(Toy(), store, **options)
+    assert not store.exists()
+
+
+def test_a_script_needs_no_main_guard_and_its_own_code_travels_by_value(store, tmp_path):
+    script = f"""
+import sys; sys.path.append({str(ROOT)!r})
+from resim_dask import run_study
+from resim_dask.sweep.clusters import local_client
+from tests.sweep.toy import Toy
+print("started")
+class Mine(Toy):
+    pass
+with local_client(1) as client:
+    run_study(Mine(), {str(store)!r}, client)
+"""
+    (tmp_path / "script.py").write_text(script)
+    ran = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+    assert ran.stdout == "started\n", ran.stderr
+    assert_right(open_cube(store), Toy())
+
+
+def test_each_run_of_cluster_yaml_gets_its_own_name():
+    first, fixed = read_manifest(ROOT / "cluster.yaml"), read_manifest(ROOT / "cluster.yaml", 5)
+    assert first.name != fixed.name
+    selector = first.cluster["spec"]["scheduler"]["service"]["selector"]
+    assert selector["dask.org/cluster-name"] == first.cluster["metadata"]["name"] == first.name
+    assert first.scaling == (2, 32)
+    assert (fixed.scaling, fixed.cluster["spec"]["worker"]["replicas"]) == (None, 5)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"kind": "Pod"}, "not a DaskCluster"),
+        ({"spec": None}, "spec.scheduler.service.selector"),
+        ({"metadata": {"name": "My_Cluster"}}, "metadata.name"),
+        ({"metadata": {"name": "a", "annotations": {"resim-dask/max-workers": "1"}}}, "at least"),
+    ],
+)
+def test_a_bad_cluster_file_is_refused(tmp_path, change, words):
+    cluster = yaml.safe_load((ROOT / "cluster.yaml").read_text()) | change
+    (tmp_path / "bad.yaml").write_text(yaml.safe_dump(cluster))
+    with pytest.raises(InputError, match=words):
+        read_manifest(tmp_path / "bad.yaml")

@@ -1,0 +1,140 @@
+import signal
+import time
+from contextlib import suppress
+
+import dask
+import numpy as np
+import psutil
+import pytest
+
+from resim_dask import InputError, open_cube, run_study
+from resim_dask.sweep.clusters import local_client
+from tests.sweep.support import (
+    THOROUGH,
+    assert_right,
+    assert_same,
+    count_done,
+    logged,
+    start_driver,
+    status_of,
+    wait_until,
+)
+from tests.sweep.toy import Toy
+
+
+def reasons(store):
+    return {
+        (each["scenario"]["size"], each["method"], each["replicate"]): each["reason"]
+        for each in status_of(store)["failures"]
+    }
+
+
+def gone(processes):
+    with suppress(psutil.NoSuchProcess):
+        if processes[0].status() != psutil.STATUS_ZOMBIE:
+            return False
+    return len(processes) == 1 or gone(processes[1:])
+
+
+def test_bad_cells_are_recorded_while_the_rest_finish_and_are_retried(run, store, tmp_path, capfd):
+    expected = {
+        (1, "free", 0): ("raise", "ZeroDivisionError: bad luck (toy.py, line"),
+        (1, "chain", 5): ("exit", "SystemExit: 3"),
+        (1, "free", 9): ("hang", "time limit of 1 s"),
+        (2, "chain", 7): ("hang with the GIL", "time limit of 1 s"),
+        (2, "free", 12): ("crash", "killed its worker process (exit code 7)"),
+    }
+    faults = {cell: fault for cell, (fault, _) in expected.items()} | {(2, "free", 1): "print"}
+    with pytest.warns(UserWarning, match="5 cells failed"):
+        cube = run(Toy(replicates=20, faults=faults), timeout=1)
+    found = reasons(store)
+    assert found.keys() == expected.keys()
+    assert all(words in found[cell] for cell, (_, words) in expected.items())
+    assert int((cube["status"] == 1).sum()) == 75
+    assert (cube["mean"].isnull() == (cube["status"] == 2)).all()
+    assert capfd.readouterr().out == ""
+    toy = Toy(replicates=20, log=tmp_path / "log")
+    assert_right(run(toy), toy)
+    assert sorted(entry[:3] for entry in logged(toy)) == sorted(expected)
+
+
+def test_a_cell_that_kills_its_dask_worker_is_told_from_its_neighbours(store):
+    toy = Toy(replicates=6, faults={(1, "chain", 3): "kill the Dask worker"})
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        local_client(2) as client,
+        pytest.warns(UserWarning, match="1 cell failed"),
+    ):
+        run_study(toy, store, client)
+    assert list(reasons(store)) == [(1, "chain", 3)]
+    assert status_of(store)["done"] == 23
+
+
+class Unloadable(Toy):
+    def warm_up(self):
+        raise ImportError("no module named my_learner")
+
+
+class Misshapen(Toy):
+    def compute(self, scenario, replicate, requests):
+        for cell in super().compute(scenario, replicate, requests):
+            yield cell | {"draws": cell["draws"][1:] if replicate else cell["draws"] * 2**40}
+
+
+def test_a_job_that_workers_cannot_load_stops_the_run(run):
+    with pytest.raises(InputError, match=r"could not load the job.*my_learner"):
+        run(Unloadable())
+
+
+def test_values_that_do_not_fit_the_cube_fail_their_cell(run, store):
+    with pytest.warns(UserWarning, match="12 cells failed"):
+        run(Misshapen())
+    assert "does not fit in int32" in reasons(store)[1, "free", 0]
+    assert "shape (3, 2), not (4, 2)" in reasons(store)[1, "free", 1]
+
+
+def test_during_a_run_readers_see_whole_cells_writers_are_refused_and_ctrl_c_keeps_work(run, store):
+    toy = Toy(replicates=400, pause=0.01, faults={(2, "chain", 0): "hang with the GIL"})
+    toy = toy.but(sizes=(1, 3, 2))
+    with start_driver(toy, store, workers=2) as driver:
+        wait_until(lambda: count_done(store) > 0)
+        cube = open_cube(store)
+        assert (cube["mean"].notnull() == (cube["status"] == 1)).all()
+        with pytest.raises(InputError, match="another run is writing"):
+            run(toy)
+        process = psutil.Process(driver.pid)
+        listening = [c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"]
+        assert set(listening) == {"127.0.0.1"}
+        children, before = process.children(recursive=True), count_done(store)
+        driver.send_signal(signal.SIGINT)
+        driver.wait(20)
+    assert children and gone(children)
+    assert before <= count_done(store) < 2400
+    toy = toy.but(pause=0, faults={})
+    assert_right(run(toy), toy)
+
+
+def test_killed_drivers_and_workers_leave_a_store_that_resumes(run, store, tmp_path):
+    rng = np.random.default_rng(0)
+    toy = Toy(sizes=(1,), methods=("chain",), replicates=20, pause=0.002)
+    for kill in range(40 if THOROUGH else 3):
+        # Every attempt grows the store, so that a kill can land in a growth or an extension.
+        toy = toy.but(
+            sizes=tuple(range(1, 2 + kill // 8)),
+            methods=("chain", "free", "once")[: 1 + kill],
+            replicates=toy.replicates + 7,
+            iterations=toy.iterations + kill % 2,
+        )
+        with start_driver(toy, store, workers=2) as driver:
+            next(line for line in driver.stderr if line.startswith("Dashboard"))
+            # Growth comes at once; cells are stored from about a second later.
+            time.sleep(rng.uniform(0, 0.15) if kill % 3 == 1 else rng.uniform(0.2, 1.6))
+            with suppress(psutil.NoSuchProcess):
+                children = psutil.Process(driver.pid).children()
+                if children and kill % 2 == 0:
+                    children[0].kill()
+                    time.sleep(rng.uniform(0, 0.6))
+            driver.kill()
+        wait_until(lambda children=children: not children or gone(children), 10)
+    toy = toy.but(pause=0)
+    assert_same(run(toy), run(toy, tmp_path / "undisturbed.zarr"))

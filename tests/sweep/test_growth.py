@@ -1,0 +1,221 @@
+import errno
+import itertools
+import json
+import shutil
+import warnings
+from collections import Counter
+from contextlib import closing
+
+import numpy as np
+import pytest
+import xarray as xr
+import zarr
+
+from resim_dask import InputError, open_cube, run_study
+from resim_dask.sweep import cells
+from resim_dask.sweep.batch import Outcome
+from resim_dask.sweep.batcher import Batcher
+from resim_dask.sweep.location import Location
+from resim_dask.sweep.plan import Plan
+from resim_dask.sweep.writer import Writer
+from tests.sweep.support import assert_right, assert_same, logged, status_of
+from tests.sweep.toy import Toy
+
+SMALL = Toy(sizes=(2,), methods=("chain",), replicates=2, iterations=3)
+# Past the first chunk along `replicate` and `iteration`.
+STEPS = {
+    "sizes": (1, 2),
+    "methods": ("once", "free", "chain"),
+    "replicates": 130,
+    "iterations": 40,
+}
+
+
+def fill(toy, store, batches=None):
+    """The planner, batcher and writer with no cluster between them."""
+    location = Location(store)
+    plan = Plan.make(toy, location)
+    batcher = Batcher(plan, 1.0)
+    with closing(Writer(location, plan, lambda: None)) as writer:
+        for batch, _ in itertools.islice(iter(lambda: batcher.next(1), None), batches):
+            sent = []
+            cells.compute(toy, plan.grid, batch, range(len(batch)), sent.append)
+            for outcome in (each for each in sent if isinstance(each, Outcome)):
+                batcher.measure(batch, outcome)
+                writer.add(batch, outcome)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("first", range(4))
+def test_growth_in_any_order_equals_one_run_and_repeats_nothing(first, run, store, tmp_path):
+    toy = SMALL.but(log=tmp_path / "log")
+    # One order goes through Dask.
+    grow = fill if first else run
+    grow(toy, store)
+    for axis in np.roll(list(STEPS), first).tolist():
+        toy = toy.but(**{axis: STEPS[axis]})
+        grow(toy, store)
+    iterations = Counter()
+    for size, method, replicate, kept, asked, _ in logged(toy):
+        iterations[size, method, replicate] += max(asked - kept, 1)
+    assert len(iterations) == 2 * 3 * 130
+    assert all(n == (1 if method == "once" else 40) for (_, method, _), n in iterations.items())
+    fill(toy.but(log=None), tmp_path / "whole.zarr")
+    assert_same(open_cube(store), open_cube(tmp_path / "whole.zarr"))
+    assert_right(open_cube(store), toy)
+
+
+def test_a_smaller_job_changes_nothing_and_starts_no_cluster(store):
+    fill(Toy(), store)
+    before = contents(store.parent)
+    cube = run_study(SMALL, store, cluster="no such cluster")
+    assert contents(store.parent) == before
+    assert_right(cube, Toy())
+
+
+def test_more_on_one_axis_and_less_on_another_computes_only_what_is_asked(store):
+    fill(Toy(iterations=6), store)
+    fill(Toy(methods=("chain",), replicates=5, iterations=2), store)
+    cube = open_cube(store).isel(scenario=0)
+    assert cube["iterations_done"].values.tolist() == [[6, 6, 6, 0, 0], [6, 6, 6, 2, 2]]
+    assert (cube["mean"].isnull() == (cube["status"] == 0)).all()
+    status = status_of(store)
+    assert (status["done"], status["missing"], status["last_job"]["missing"]) == (16, 4, 0)
+    assert status["iterations"] == [2, 6]
+
+
+def test_an_unfinished_extension_is_missing_and_the_old_job_gets_its_values_back(store, tmp_path):
+    fill(Toy(), store)
+    fill(Toy(iterations=9), store, batches=0)
+    assert status_of(store)["missing"] == 12
+    for chunked in (True, False):
+        cube = open_cube(store, chunked=chunked)
+        assert cube["mean"].isnull().all() and cube["level"].isnull().all()
+    toy = Toy(log=tmp_path / "log")
+    fill(toy, store)
+    assert {entry[3:5] for entry in logged(toy)} == {(4, 4)}
+    assert_right(open_cube(store), toy)
+
+
+def test_later_labels_may_be_longer_or_of_another_type(store):
+    for sizes, stored in [((1,), [1]), ((2.5,), [1, 2.5]), (("x" * 99,), ["1", "2.5", "x" * 99])]:
+        fill(Toy(sizes=sizes), store)
+        assert open_cube(store)["size"].values.tolist() == stored
+        assert xr.open_zarr(store)["size"].values.tolist() == stored
+
+
+def test_plain_xarray_opens_a_store_without_a_warning(store):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        fill(SMALL, store)
+        fill(Toy(), store)
+        for consolidated in (None, False):
+            cube = xr.open_zarr(store, consolidated=consolidated)
+            assert_right(cube, Toy())
+    assert set(cube.attrs) == {"format_version", "study", "job", "seed", "versions"}
+    assert cube["status"].attrs["flag_meanings"] == "missing done failed"
+    history = zarr.open_group(store, mode="r")["sweep"].attrs["history"]
+    assert [run["job"]["replicates"] for run in history] == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        ({"seed": 1}, "seed: the store has 0, the job 1"),
+        ({"extra_identity": {"learner": {"name": "a", "penalty": 3}}}, "learner.penalty"),
+        ({"kind": "other"}, "study: "),
+    ],
+)
+def test_a_change_that_would_alter_values_is_refused(store, change, field):
+    fill(Toy(extra_identity={"learner": {"name": "a", "penalty": 2}}), store)
+    # A job without the field does not make the store forget it.
+    fill(Toy(replicates=4), store)
+    before = contents(store.parent)
+    with pytest.raises(InputError, match=field):
+        run_study(Toy(replicates=9, **change), store)
+    assert contents(store.parent) == before
+
+
+def test_a_plug_in_that_failed_everywhere_may_be_mended(store):
+    fill(SMALL, store)
+    faults = {(7, "chain", replicate): "raise" for replicate in range(2)}
+    fill(SMALL.but(sizes=(2, 7), extra_identity={"source": "bad"}, faults=faults), store)
+    mended = SMALL.but(sizes=(2, 7), extra_identity={"source": "good"})
+    fill(mended, store)
+    assert_right(open_cube(store), mended)
+    with pytest.raises(InputError, match="source"):
+        fill(mended.but(extra_identity={"source": "better"}), store)
+
+
+@pytest.mark.parametrize("kind", ["folder", "file", "zarr group", "zarr array", "exported cube"])
+def test_what_is_not_our_store_is_left_alone(store, kind, tmp_path):
+    if kind == "folder":
+        store.mkdir()
+        (store / "thesis.tex").write_text("years of work")
+    elif kind == "file":
+        store.write_text("years of work")
+    elif kind == "zarr group":
+        zarr.create_group(store, attributes={"study": "mine"})
+    elif kind == "zarr array":
+        zarr.create_array(store, data=np.arange(3))
+    else:
+        fill(Toy(), tmp_path / "original")
+        open_cube(tmp_path / "original").drop_encoding().to_zarr(store, consolidated=False)
+        assert_right(open_cube(store), Toy())
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=r"not a resim_dask store|exported copy"):
+        run_study(Toy(replicates=9), store)
+    assert contents(tmp_path) == before
+
+
+def test_a_later_format_and_a_missing_store_are_named(store):
+    with pytest.raises(InputError, match="no cube at"):
+        open_cube(store)
+    fill(SMALL, store)
+    root = json.loads((store / "zarr.json").read_text())
+    root["attributes"]["format_version"] = 2
+    (store / "zarr.json").write_text(json.dumps(root))
+    with pytest.raises(InputError, match="format version 2"):
+        open_cube(store)
+
+
+def test_too_many_cells_are_refused_at_once(store):
+    with pytest.raises(InputError, match="limit of 50,000,000 cells"):
+        run_study(Toy(sizes=tuple(range(1000)), replicates=10**6), store)
+
+
+@pytest.mark.parametrize("growing", [False, True])
+def test_a_disk_that_fills_at_any_write_leaves_a_store_that_resumes(
+    growing, tmp_path, monkeypatch, stride
+):
+    put, allowed = zarr.storage._local._put, None
+
+    def limited(*arguments, **options):
+        if allowed and next(allowed, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return put(*arguments, **options)
+
+    monkeypatch.setattr(zarr.storage._local, "_put", limited)
+    toy, start = Toy(), tmp_path / "start"
+    start.mkdir()
+    if growing:
+        fill(SMALL, start)
+    for writes in itertools.count(1, stride):
+        store, allowed = shutil.copytree(start, tmp_path / str(writes)), iter(range(writes))
+        try:
+            fill(toy, store)
+            break
+        except InputError as error:
+            assert "is full" in str(error)
+        allowed = None
+        if growing:
+            done = int(xr.open_zarr(store)["status"].sum())
+            assert int(open_cube(store, chunked=False)["mean"].count()) == 2 * done
+        # Not the job that failed: its half-made growth must not show.
+        fill(SMALL.but(sizes=(1, 2)), store)
+        fill(toy, store)
+        assert_right(open_cube(store, chunked=False), toy)
+    assert writes > 15
