@@ -1,6 +1,7 @@
 """The one error that users are meant to see."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import TypeVar
 
@@ -9,6 +10,15 @@ T = TypeVar("T")
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the mend; the command line exits 2."""
+
+
+@contextmanager
+def naming_field(field: str) -> Iterator[None]:
+    """Say which field of a job an error is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{field}: {error}") from None
 
 
 def look_up(table: Mapping[str, T], name: str, kind: str) -> T:

@@ -1,12 +1,14 @@
 """Learn a graph from a table."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from resim_dask.api.inputs import prepare
 from resim_dask.graphs.graph import Graph
-from resim_dask.learners import learn, make_learner, resolve
+from resim_dask.learners import make_learner, resolve
 from resim_dask.learners.base import Problem
+from resim_dask.learners.checked import first_graph
 
 
 def learn_graph(
@@ -27,6 +29,9 @@ def learn_graph(
     is PC's test level. A learner refuses an option that it would ignore.
     """
     settings, function = resolve(learner, penalty=penalty, max_degree=max_degree, alpha=alpha)
-    sample, constraints, _ = prepare(data, knowledge, exclude, drop_missing)
+    sample, constraints, notes = prepare(data, knowledge, exclude, drop_missing)
     problem = Problem(sample.names, sample.size, constraints)
-    return Graph(learn(make_learner(settings, problem, function), sample), sample.names)
+    graph, repairs = first_graph(make_learner(settings, problem, function), sample)
+    for note in notes + repairs:
+        warnings.warn(note, stacklevel=2)
+    return graph

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.estimators.base import Estimator, Trials
+from resim_dask.estimators.base import Estimator
 from resim_dask.graphs.accuracy import SCORES, scores
 
 
@@ -18,9 +18,9 @@ class Estimate(NamedTuple):
     high: np.ndarray
 
 
-def summarise(estimator: Estimator, trials: Trials, variables: int) -> Estimate:
+def summarise(estimator: Estimator, counts: np.ndarray, variables: int) -> Estimate:
     """The mean of the trials' scores, skipping those that are 0/0."""
-    each = scores(trials.counts)
+    each = scores(counts)
     if not estimator.scores_all_pairs(variables):
         each[:, SCORES.index("SHD")] = np.nan
     defined = (~np.isnan(each)).sum(axis=0)

@@ -1,20 +1,21 @@
 """What the resimulation and case studies share: learners, methods, and the cells they fill."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
 
 from resim_dask.data.sample import Sample, from_rows
-from resim_dask.errors import InputError
+from resim_dask.errors import naming_field
 from resim_dask.estimators import make_estimator
-from resim_dask.estimators.base import Case, Estimator, Trials
+from resim_dask.estimators.base import Case, Estimator
 from resim_dask.estimators.estimate import summarise
 from resim_dask.graphs.accuracy import COUNTS, MEASURES
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.learners import LEARNERS, learn, make_learner, plug_in
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
+from resim_dask.learners.plug_ins import fingerprint
 from resim_dask.models.families import simulate
 from resim_dask.studies.job import Job
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
@@ -63,20 +64,18 @@ class AccuracyStudy:
 
     def __init__(self, settings: AccuracyJob, learners: Iterable[LearnerSettings]) -> None:
         self.settings, self.kind = settings, settings.study
+        # What the user should hear about the inputs, such as rows that were dropped.
+        self.notes: tuple[str, ...] = ()
         self.estimators = {method.label: method for method in settings.methods}
         self.functions: dict[str, Callable[..., Any] | None] = {}
         for name in dict.fromkeys(learner.name for learner in (settings.learner, *learners)):
-            try:
+            with naming_field("learner"):
                 self.functions[name] = plug_in(name)
-            except InputError as error:
-                raise InputError(f"learner: {error}") from None
 
     def job(self) -> dict[str, Any]:
         return self.settings.job()
 
     def identity(self) -> dict[str, Any]:
-        from resim_dask.learners.function import fingerprint
-
         as_used = self.learner(self.settings.learner, _problem(_tiny_sample())).settings
         return {
             "seed": self.settings.seed,
@@ -99,35 +98,33 @@ class AccuracyStudy:
             make_estimator(name).run(case, np.random.SeedSequence(0), range(1))
 
     def learner(self, settings: LearnerSettings, problem: Problem) -> Learner:
-        try:
+        with naming_field("learner"):
             return make_learner(settings, problem, self.functions[settings.name])
-        except InputError as error:
-            raise InputError(f"learner: {error}") from None
 
     def check_methods(self, variables: int) -> None:
         for method in self.estimators.values():
-            try:
+            with naming_field("methods"):
                 method.check(variables)
-            except InputError as error:
-                raise InputError(f"methods: {error}") from None
 
-    def layout_of(self, scenarios: list[Scenario], variables: dict[str, Variable]) -> Layout:
+    def layout_of(self, scenarios: Sequence[Scenario], variables: dict[str, Variable]) -> Layout:
         iterations = self.settings.iterations
         methods = {label: iterations * own.iterates for label, own in self.estimators.items()}
         labels = {"measure": MEASURES, "count": COUNTS}
-        return Layout(scenarios, methods, self.settings.replicates, variables, labels)
+        divisible = [label for label, own in self.estimators.items() if own.splits]
+        return Layout(scenarios, methods, self.settings.replicates, variables, labels, divisible)
 
     def cell(self, case: Case, seed: np.random.SeedSequence, request: Request) -> Values:
         estimator = self.estimators[request.method]
         none = np.empty((0, len(COUNTS)), np.int64)
-        stored = request.earlier["counts"] if request.earlier else none
-        trials: Trials = estimator.run(case, seed, range(len(stored), request.iterations))
-        trials = trials._replace(counts=np.concatenate([stored, trials.counts]))
-        value, _, low, high = np.array(summarise(estimator, trials, len(case.graph)))[
-            :, : len(MEASURES)
-        ]
-        counts = trials.counts if estimator.iterates else none
-        return {"estimate": value, "low": low, "high": high, "counts": counts}
+        counts = request.earlier["counts"] if request.earlier else none
+        left = range(len(counts), request.iterations)
+        if left or not estimator.iterates:
+            counts = np.concatenate([counts, estimator.run(case, seed, left).counts])
+        value, _, low, high = (
+            scores[: len(MEASURES)] for scores in summarise(estimator, counts, len(case.graph))
+        )
+        stored = counts if estimator.iterates else none
+        return {"estimate": value, "low": low, "high": high, "counts": stored}
 
 
 def _tiny_sample() -> Sample:

@@ -13,8 +13,8 @@ from resim_dask.estimators.base import Case
 from resim_dask.graphs.accuracy import MEASURES, count, scores
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import default_names
-from resim_dask.learners import learn
 from resim_dask.learners.base import LearnerSettings, Problem
+from resim_dask.learners.checked import first_graph
 from resim_dask.models.families import FAMILIES, simulate
 from resim_dask.seeds import seed_sequence, stream
 from resim_dask.settings import Settings
@@ -86,7 +86,7 @@ class ResimulationStudy(AccuracyStudy):
         sample = from_rows(rows)
         problem = _problem(len(truth), sample.size)
         learner = self.learner(self.learners[str(scenario["learner"])], problem)
-        case = Case(sample, learn(learner, sample), learner)
+        case = Case(sample, first_graph(learner, sample)[0].matrix, learner)
         actual = scores(count(truth, case.graph))[: len(MEASURES)]
         for request in requests:
             cell = self.cell(case, seed_sequence(seed, request.method, recipe, replicate), request)

@@ -1,0 +1,141 @@
+"""Which learner and penalty give the best graph from this table?
+
+Selection by pseudovariables tunes a model for F1 without knowing the truth. This does the same
+for graphs: every candidate is scored against one set of DAGs drawn from the posterior.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from resim_dask.api.inputs import prepare
+from resim_dask.data.advice import advise
+from resim_dask.errors import InputError
+from resim_dask.estimators import make_estimator
+from resim_dask.estimators.estimate import summarise
+from resim_dask.graphs.accuracy import SCORES, adjacencies, count
+from resim_dask.graphs.graph import Graph
+from resim_dask.learners import make_learner, resolve
+from resim_dask.learners.base import Learner, Problem
+from resim_dask.learners.checked import first_graph
+from resim_dask.posterior import check_variables, sample_dags
+from resim_dask.seeds import seed_sequence
+from resim_dask.settings import Settings
+
+LEARNERS = ("fges", "boss")
+PENALTIES = (0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12, 16)
+
+
+class _Search(Settings):
+    score: Literal["F1", "OF1"]
+    seed: int = Field(ge=0)
+
+
+@dataclass(frozen=True, repr=False)
+class Tuning:
+    """The best learner, its penalty (None if it has none), and the graph that they give."""
+
+    learner: str
+    penalty: float | None
+    graph: Graph
+    score: str
+    # A row per candidate, best first: its edges, expected scores, and a 90% interval for `score`.
+    table: pd.DataFrame
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "learner": self.learner,
+            "penalty": self.penalty,
+            "score": self.score,
+            "variables": list(self.graph.names),
+            "edges": [list(edge) for edge in self.graph.edges],
+            "candidates": self.table.to_dict("records"),
+            "notes": list(self.notes),
+        }
+
+    def __repr__(self) -> str:
+        best = self.table.iloc[0]
+        penalty = "" if self.penalty is None else f" at penalty {self.penalty:g}"
+        return (
+            f"Best: {self.learner}{penalty}, with {best.edges} edges and an expected {self.score} "
+            f"of {best[self.score]:.2f} (90% interval {best.low:.2f} to {best.high:.2f}).\n\n"
+            + self.table.to_string(index=False, float_format="{:.2f}".format, na_rep="-")
+        )
+
+
+def tune_learner(
+    data: Any,
+    learners: Sequence[Any] = LEARNERS,
+    penalties: Sequence[float] = PENALTIES,
+    *,
+    score: str = "F1",
+    seed: int = 0,
+    max_degree: int | str | None = None,
+    knowledge: Any = None,
+    exclude: Iterable[str] = (),
+    drop_missing: bool = False,
+) -> Tuning:
+    """Try each learner at each penalty, and choose the best expected `score`.
+
+    `score` is F1 of adjacencies, or OF1 of arrows. A learner without a penalty is tried once.
+    """
+    search = _Search.parse({"score": score, "seed": seed})
+    sample, constraints, said = prepare(data, knowledge, exclude, drop_missing)
+    check_variables(len(sample.names))
+    problem = Problem(sample.names, sample.size, constraints)
+    several = [learners] if isinstance(learners, str) or callable(learners) else learners
+    candidates = [
+        each for name in several for each in _at_penalties(name, penalties, max_degree, problem)
+    ]
+    if not candidates:
+        raise InputError("give at least one learner and one penalty")
+    posterior = sample_dags(
+        sample, constraints, seed_sequence(search.seed, "estimate", "posterior")
+    )
+
+    graphs, repairs = zip(*(first_graph(learner, sample) for learner in candidates), strict=True)
+    table = pd.DataFrame(
+        _row(learner, graph, posterior.dags, score)
+        for learner, graph in zip(candidates, graphs, strict=True)
+    )
+    # Many candidates share their adjacencies; the other F1 decides, then the stricter penalty.
+    keys = [score, "OF1" if score == "F1" else "F1", "penalty"]
+    table = table.sort_values(keys, ascending=False, kind="stable")
+    best = int(table.index[0])
+    chosen = candidates[best].settings
+    notes = (*said, *advise(sample), *posterior.notes, *repairs[best])
+    return Tuning(
+        chosen.name, chosen.penalty, graphs[best], score, table.reset_index(drop=True), notes
+    )
+
+
+def _at_penalties(
+    learner: Any, penalties: Sequence[float], max_degree: int | str | None, problem: Problem
+) -> list[Learner]:
+    def at(penalty: float | None) -> Learner:
+        settings, function = resolve(learner, penalty=penalty, max_degree=max_degree)
+        return make_learner(settings, problem, function)
+
+    plain = at(None)
+    try:
+        at(1)
+    except InputError:
+        return [plain]
+    return [at(penalty) for penalty in dict.fromkeys(penalties)]
+
+
+def _row(learner: Learner, graph: Graph, dags: np.ndarray, score: str) -> dict[str, Any]:
+    estimate = summarise(make_estimator("posterior"), count(dags, graph.matrix), len(graph.names))
+    return {
+        "learner": learner.settings.name,
+        "penalty": learner.settings.penalty or np.nan,
+        "edges": int(adjacencies(graph.matrix).sum()) // 2,
+        **dict(zip(SCORES, estimate.value.tolist(), strict=True)),
+        "low": estimate.low[SCORES.index(score)],
+        "high": estimate.high[SCORES.index(score)],
+    }

@@ -1,0 +1,121 @@
+"""The case study: one real table, several learners or graphs. A replicate is an independent run."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from resim_dask.api.inputs import prepare
+from resim_dask.errors import naming_field
+from resim_dask.estimators.base import Case
+from resim_dask.graphs.graph import Graph
+from resim_dask.graphs.repair import usable_graph
+from resim_dask.io.tables import read_table, tidy_table
+from resim_dask.learners.base import LearnerSettings, Problem
+from resim_dask.learners.checked import first_graph
+from resim_dask.seeds import seed_sequence
+from resim_dask.settings import Settings
+from resim_dask.studies.accuracy_cells import VARIABLES, AccuracyJob, AccuracyStudy
+from resim_dask.studies.job import MAX_REPLICATES, Scenarios
+from resim_dask.sweep.protocol import Layout, Request, Scenario, Values
+
+BREAST_CANCER = "breast-cancer"
+LEARNED = "learned"
+
+
+class Choice(Settings):
+    learner: LearnerSettings | None = None
+    penalty: float | None = Field(default=None, gt=0)
+    graph: str = LEARNED
+
+
+class CaseJob(AccuracyJob):
+    replicates: int = Field(default=1, ge=1, le=MAX_REPLICATES, strict=True)
+    data: str
+    exclude: tuple[str, ...] = ()
+    drop_missing: bool = False
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    knowledge: str | None = None
+    scenarios: Scenarios[Choice] = (Choice(),)
+    published: dict[str, dict[Literal["AR", "AP", "OR", "OP"], float]] = Field(default={})
+
+
+class CaseStudy(AccuracyStudy):
+    def __init__(self, job: CaseJob, folder: Path) -> None:
+        super().__init__(job, (job.learner_for(choice.learner) for choice in job.scenarios))
+        with naming_field("data"):
+            table = _read(job, folder)
+            table.sample()
+        with naming_field("knowledge"):
+            knowledge = folder / job.knowledge if job.knowledge else None
+            self.sample, constraints, self.notes = prepare(table, knowledge)
+        self.problem = Problem(self.sample.names, self.sample.size, constraints)
+        self.check_methods(len(self.sample.names))
+        self.graphs: dict[str, np.ndarray] = {}
+        for name in dict.fromkeys(each.graph for each in job.scenarios if each.graph != LEARNED):
+            with naming_field("graph"):
+                given = Graph.coerce(folder / name, self.sample.names)
+                graph, notes = usable_graph(given, constraints, name)
+            self.graphs[name], self.notes = graph.matrix, self.notes + notes
+        self.learners: dict[tuple[Any, ...], LearnerSettings] = {}
+        for choice in job.scenarios:
+            settings = job.learner_for(choice.learner)
+            if choice.penalty is not None:
+                settings = settings.model_copy(update={"penalty": choice.penalty})
+            penalty = self.learner(settings, self.problem).settings.penalty or 0.0
+            named = choice.learner or LearnerSettings(name=job.learner.name)
+            label = named.model_copy(update={"penalty": None}).label
+            self.learners[Path(job.data).name, label, penalty, choice.graph] = settings
+
+    def layout(self) -> Layout:
+        scenarios = [dict(zip(_SETTINGS, values, strict=True)) for values in self.learners]
+        return self.layout_of(scenarios, VARIABLES)
+
+    def identity(self) -> dict[str, Any]:
+        names, size, correlation, rows = self.sample
+        return {
+            **super().identity(),
+            "data": _digest(np.array([*names, size]), correlation if rows is None else rows),
+            "knowledge": _digest(*self.problem.constraints),
+            **{f"graph {name}": _digest(graph) for name, graph in self.graphs.items()},
+        }
+
+    def compute(
+        self, scenario: Scenario, replicate: int, requests: Sequence[Request]
+    ) -> Iterator[Values]:
+        settings = self.learners[tuple(scenario[key] for key in _SETTINGS)]
+        learner = self.learner(settings, self.problem)
+        graph = self.graphs.get(str(scenario["graph"]))
+        if graph is None:
+            graph = first_graph(learner, self.sample)[0].matrix
+        for request in requests:
+            # Scenarios share their streams, so that learners are compared on like draws.
+            seed = seed_sequence(self.settings.seed, request.method, replicate)
+            yield self.cell(Case(self.sample, graph, learner), seed, request)
+
+
+_SETTINGS = ("data", "learner", "penalty", "graph")
+
+
+def _read(job: CaseJob, folder: Path) -> Any:
+    if job.data != BREAST_CANCER:
+        return read_table(folder / job.data, job.exclude, job.drop_missing, job.sheet, job.decimal)
+    from sklearn.datasets import load_breast_cancer
+
+    frame = load_breast_cancer(as_frame=True).data
+    return tidy_table(frame.rename(columns=lambda name: name.replace(" ", "_")), job.exclude)
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def load(raw: dict[str, Any], folder: Path) -> CaseStudy:
+    return CaseStudy(CaseJob.parse(raw), folder)
