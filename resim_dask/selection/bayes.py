@@ -16,14 +16,12 @@ from resim_dask.selection.result import (
     refuse_large_model,
     unwatched,
 )
-from resim_dask.selection.slab import WIDE_SHARE, initial_scales
+from resim_dask.selection.slab import initial_scales, leanings
 from resim_dask.selection.tableau import new_tableau
 
 # Scans × predictors × members before the kernel returns to Python, where Ctrl-C is heard.
 _WORK_PER_CALL = 2_000_000
 _SCANS_PER_CALL = 200
-# The first scans of the warm-up, made without the wide slab.
-_CLOSED_SCANS = 30
 # The extra prior weight of the model in which nothing has an effect.
 _EMPTY_WEIGHT = 4
 
@@ -60,10 +58,8 @@ def sample_models(
             # New scales cost members² × predictors, and are well known when members are many.
             period = 2 + members // 10
             chain.inclusion[:] = 0
-        if done >= _CLOSED_SCANS:
-            chain.scales[3] = WIDE_SHARE
         affordable = _WORK_PER_CALL // (problem.predictors * (members + 1))
-        scans = min(max(affordable, period), _SCANS_PER_CALL, 1 + 4 * done)
+        scans = min(max(affordable, period), _SCANS_PER_CALL, 1 + 2 * done)
         end = min(done + scans, warm_up if done < warm_up else len(draws))
         run_chain(chain, problem.design, problem.size, period, draws[done:end], rng)
         done = end
@@ -95,4 +91,5 @@ def _new_chain(problem: Problem) -> Chain:
     k = np.arange(capacity)
     odds = np.append((k + 1) / (count - k) * (k + 1) / (k + 2), 0.0)
     odds[0] /= _EMPTY_WEIGHT
-    return Chain(tableau, initial_scales(size), odds, np.zeros(count), np.zeros(count))
+    leaning = leanings(problem.design)
+    return Chain(tableau, initial_scales(size), leaning, odds, np.zeros(count), np.zeros(count))

@@ -15,9 +15,13 @@ def highest_rate(predictors: int) -> float:
     return min(MAX_RATE, MAX_NOISE / predictors)
 
 
-def f1_criterion(size: np.ndarray, rate: np.ndarray, predictors: int) -> np.ndarray:
-    """2(S − (p − S)θ) / (2S + 1), for S selected of p when noise enters at the rate θ."""
-    return 2 * (size - (predictors - size) * rate) / (2 * size + 1)
+def noise_selected(size: np.ndarray, rate: np.ndarray, predictors: int) -> np.ndarray:
+    """(p − S)θ: how many of S selected predictors of p are noise, if it enters at the rate θ."""
+    return (predictors - size) * rate
+
+
+def f1_criterion(size: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    return 2 * (size - noise) / (2 * size + 1)
 
 
 def best_model(criterion: np.ndarray, size: np.ndarray) -> int:

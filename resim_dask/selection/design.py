@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.jit import helper
+from resim_dask.jit import step
 
 # Up to this many predictors, the whole Gram matrix is computed at once. Above it, the same
 # memory or a little more caches the rows in use.
@@ -42,12 +42,34 @@ def from_columns(columns: np.ndarray, target: np.ndarray) -> Design:
     return Design(columns, columns @ target, squares, np.empty((slots, count)), np.full(slots, -1))
 
 
-@helper
+def gram_times(design: Design, vector: np.ndarray) -> np.ndarray:
+    if len(vector) <= WHOLE_GRAM:
+        return design.gram @ vector
+    return design.columns @ (vector @ design.columns)
+
+
+@step
 def copy_gram_row(design: Design, variable: int, out: np.ndarray) -> None:
     slot = variable % len(design.owners)
     row = design.gram[slot]
     if design.owners[slot] != variable:
-        np.dot(design.columns, design.columns[variable], row)
+        multiply(design.columns, design.columns[variable], row)
         design.owners[slot] = variable
     for j in range(len(row)):
         out[j] = row[j]
+
+
+@step
+def multiply(matrix: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
+    """Four rows at a time, to load the vector less often. numba's np.dot would import SciPy."""
+    last = len(matrix) - 1
+    for i in range(0, len(matrix), 4):
+        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        first, second, third, fourth = matrix[i], matrix[j], matrix[k], matrix[m]
+        a = b = c = d = 0.0
+        for row in range(len(vector)):
+            a += first[row] * vector[row]
+            b += second[row] * vector[row]
+            c += third[row] * vector[row]
+            d += fourth[row] * vector[row]
+        out[i], out[j], out[k], out[m] = a, b, c, d

@@ -7,7 +7,13 @@ from pydantic import Field
 from scipy.special import fdtrc
 
 from resim_dask.jit import kernel
-from resim_dask.selection.criterion import LEVEL, best_model, f1_criterion, highest_rate
+from resim_dask.selection.criterion import (
+    LEVEL,
+    best_model,
+    f1_criterion,
+    highest_rate,
+    noise_selected,
+)
 from resim_dask.selection.design import Design, copy_gram_row
 from resim_dask.selection.problem import Problem
 from resim_dask.selection.result import (
@@ -24,6 +30,9 @@ from resim_dask.selection.tableau import COLLINEAR, Tableau, enter, new_tableau
 
 # A residual below this share of the target's sum of squares is rounding error.
 _EXACT_FIT = 1e-12
+# With more predictors per row than this, each step gives noise a fresh chance: p-values stay small
+# all the way to an exact fit, which the criterion would choose.
+_WIDE = 0.8
 
 
 class FastForward(Method):
@@ -39,16 +48,21 @@ class FastForward(Method):
         p_values = np.array([0.0, *(p_value for _, p_value in steps)])
         rate, size = np.maximum.accumulate(p_values), np.arange(len(p_values))
         # A step counts together with all later ones that its rate would let in.
-        reach = np.maximum(np.searchsorted(rate, rate, side="right") - 1, 0) * (size > 0)
+        reach = (np.searchsorted(rate, rate, side="right") - 1) * (size > 0)
+        # The chance that the best of the remaining predictors, were all noise, does as well.
+        luck = 1 - (1 - p_values) ** (count - size + 1)
+        noise = noise_selected(reach, rate, count)
+        if count > _WIDE * problem.size:
+            noise = np.maximum(noise, luck.cumsum()[reach])
         if self.false_selection_rate is None:
-            criterion = f1_criterion(reach, rate, count)
+            criterion = f1_criterion(reach, noise)
             chosen = reach[best_model(criterion, reach)]
         else:
-            criterion = (count - reach) * rate / (1 + reach)
+            criterion = noise / (1 + reach)
             # Past its peak the estimate falls only because the predictors run out.
             rising = size <= reach[criterion.argmax()]
             chosen = reach[rising & (criterion <= self.false_selection_rate)].max()
-        if not steps or 1 - (1 - p_values[1]) ** count > LEVEL:
+        if not steps or luck[1] > LEVEL:
             chosen = 0
         if chosen > MAX_SELECTED:
             refuse_large_model()

@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.jit import helper, kernel
+from resim_dask.jit import helper, inline, kernel, step
 from resim_dask.selection.design import Design, copy_gram_row
 from resim_dask.selection.slab import (
-    WIDE,
+    WIDE_SHARE,
     Slab,
     current_slab,
     mean_and_ridge,
+    narrow_shares,
+    pick_slab,
     redraw_scales,
 )
 from resim_dask.selection.tableau import Tableau, enter, leave
@@ -25,8 +27,9 @@ _NEGLIGIBLE = 16.0
 
 class Chain(NamedTuple):
     tableau: Tableau
-    # See slab.initial_scales.
+    # The prior's scales, and each predictor's side of the common factor: see slab.py.
     scales: np.ndarray
+    leaning: np.ndarray
     # The prior odds of one more given predictor, for each size of model.
     odds: np.ndarray
     # Per predictor, its summed conditional probabilities of being in the model.
@@ -36,13 +39,18 @@ class Chain(NamedTuple):
 
 @kernel
 def run_chain(
-    chain: Chain, design: Design, size: int, period: int, draws: np.ndarray, rng: np.random.Generator
+    chain: Chain,
+    design: Design,
+    size: int,
+    period: int,
+    draws: np.ndarray,
+    rng: np.random.Generator,
 ) -> None:
     """Fill each row of `draws` with a scan's members. The scales move every `period` scans."""
     tableau = chain.tableau
     for scan in range(len(draws)):
         if scan % period == 0:
-            redraw_scales(chain.scales, tableau, design, size, rng)
+            redraw_scales(chain.scales, tableau, design, chain.leaning, size, rng)
             _rebuild(tableau, design, current_slab(chain.scales))
         slab = current_slab(chain.scales)
         _add_and_drop(chain, design, slab, rng)
@@ -64,7 +72,7 @@ def _rebuild(tableau: Tableau, design: Design, slab: Slab) -> None:
         _move(tableau, design, slab, variable, marks[variable])
 
 
-@helper
+@step
 def _move(tableau: Tableau, design: Design, slab: Slab, variable: int, mark: float) -> None:
     """Put a predictor into the slab `mark`, or take it out of the model if that is 0."""
     if tableau.marks[variable] != 0:
@@ -80,7 +88,7 @@ def _move(tableau: Tableau, design: Design, slab: Slab, variable: int, mark: flo
         enter(tableau, variable, mark)
 
 
-@helper
+@step
 def _add_and_drop(chain: Chain, design: Design, slab: Slab, rng: np.random.Generator) -> None:
     """Redraw each predictor's place, given all the others'."""
     tableau, odds, inclusion = chain.tableau, chain.odds, chain.inclusion
@@ -92,16 +100,16 @@ def _add_and_drop(chain: Chain, design: Design, slab: Slab, rng: np.random.Gener
             variance, covariance = _as_outsider(slab, marks[j], variance, covariance)
         if odds[others] == 0:
             continue
-        shift, up, down, wide = _bayes_factors(slab, variance, covariance, 0.0)
+        shift, up, down, wide = _bayes_factors(slab, chain.leaning[j], variance, covariance, 0.0)
         out = (np.exp(-shift) if shift > 0 else 1.0) / odds[others]
         total = out + up + down + wide
         inclusion[j] += (up + down + wide) / total
-        mark = _pick(rng.random() * total, up, down, wide)
+        mark = pick_slab(rng.random() * total, up, down, wide)
         if mark != marks[j]:
             _move(tableau, design, slab, j, mark)
 
 
-@helper
+@step
 def _swap(chain: Chain, design: Design, slab: Slab, rng: np.random.Generator) -> None:
     """Redraw which predictor fills one member's place, so that correlated ones can trade."""
     tableau, weights = chain.tableau, chain.weights
@@ -110,7 +118,7 @@ def _swap(chain: Chain, design: Design, slab: Slab, rng: np.random.Generator) ->
     member, row = tableau.members[slot], tableau.rows[slot]
     precision, coefficient = -1 / variances[member], covariances[member]
     own = _as_outsider(slab, marks[member], variances[member], coefficient)
-    level, up, down, wide = _bayes_factors(slab, own[0], own[1], 0.0)
+    level, up, down, wide = _bayes_factors(slab, chain.leaning[member], own[0], own[1], 0.0)
     level += np.log(up + down + wide)
     total = 0.0
     for j in range(len(marks)):
@@ -121,20 +129,26 @@ def _swap(chain: Chain, design: Design, slab: Slab, rng: np.random.Generator) ->
         # No slab's factor exceeds the maximised likelihood ratio.
         hopeless = covariance * covariance * slab.half_precision < (level - _NEGLIGIBLE) * variance
         if j == member or (marks[j] == 0 and not hopeless):
-            shift, up, down, wide = _bayes_factors(slab, variance, covariance, level)
-            total += (up + down + wide) * (np.exp(min(shift - level, 600.0)) if shift > level else 1)
+            shift, up, down, wide = _bayes_factors(
+                slab, chain.leaning[j], variance, covariance, level
+            )
+            total += (up + down + wide) * (
+                np.exp(min(shift - level, 600.0)) if shift > level else 1
+            )
         weights[j] = total
     threshold, heir = rng.random() * total, 0
     while weights[heir] <= threshold and heir + 1 < len(weights):
         heir += 1
     if heir != member and marks[heir] == 0:
         _move(tableau, design, slab, member, 0.0)
-        _, up, down, wide = _bayes_factors(slab, variances[heir], covariances[heir], level)
-        mark = _pick(rng.random() * (up + down + wide), up, down, wide)
+        _, up, down, wide = _bayes_factors(
+            slab, chain.leaning[heir], variances[heir], covariances[heir], level
+        )
+        mark = pick_slab(rng.random() * (up + down + wide), up, down, wide)
         _move(tableau, design, slab, heir, mark)
 
 
-@helper
+@inline
 def _as_outsider(
     slab: Slab, mark: float, variance: float, coefficient: float
 ) -> tuple[float, float]:
@@ -143,9 +157,9 @@ def _as_outsider(
     return -1 / variance - ridge, -coefficient / variance - ridge * mean
 
 
-@helper
+@step
 def _bayes_factors(
-    slab: Slab, variance: float, covariance: float, floor: float
+    slab: Slab, leaning: float, variance: float, covariance: float, floor: float
 ) -> tuple[float, float, float, float]:
     """Each slab's share times its Bayes factor, over exp(shift), with shift at least `floor`."""
     variance = max(variance, 0.0)
@@ -157,17 +171,10 @@ def _bayes_factors(
     highest = max(up, down, wide)
     # The shift rises only to prevent overflow, which spares callers an exponential.
     shift = highest if highest > floor + 30 else floor
-    share = (1 - slab.wide_share) / 2 * np.sqrt(slab.ridge * narrow)
+    (up_share, down_share), occam = narrow_shares(slab.tilt, leaning), np.sqrt(slab.ridge * narrow)
     return (
         shift,
-        share * np.exp(up - shift),
-        share * np.exp(down - shift),
-        slab.wide_share * np.sqrt(slab.wide_ridge * broad) * np.exp(wide - shift),
+        up_share * occam * np.exp(up - shift),
+        down_share * occam * np.exp(down - shift),
+        WIDE_SHARE * np.sqrt(slab.wide_ridge * broad) * np.exp(wide - shift),
     )
-
-
-@helper
-def _pick(point: float, up: float, down: float, wide: float) -> float:
-    if point < up + down:
-        return 1.0 if point < up else -1.0
-    return WIDE if point < up + down + wide else 0.0

@@ -9,20 +9,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.jit import helper, kernel
-from resim_dask.selection.design import Design, copy_gram_row
+from resim_dask.jit import kernel, step
+from resim_dask.selection.design import Design, copy_gram_row, multiply
 from resim_dask.selection.tableau import COLLINEAR, Tableau, enter, leave, new_tableau
 
 # Multiplications before a kernel returns to Python, where Ctrl-C is heard.
 _WORK_PER_CALL = 200_000_000
+_ALMOST = 1 - 1e-12
+
+
+class Copies(NamedTuple):
+    """Copies of the predictors with their rows permuted, a row of each array per copy."""
+
+    # Row i of the predictors is row order[i] of the copy.
+    orders: np.ndarray
+    target_products: np.ndarray
+    # A factor on the copy's products with the predictors.
+    shrinkage: float
+    # Those products, for the predictors that are `known`: known × copy × column of the copy.
+    known: np.ndarray = np.empty(0, np.int64)
+    known_products: np.ndarray = np.empty((0, 0, 0))
 
 
 class _Path(NamedTuple):
     tableau: Tableau
     slope: np.ndarray
     permuted: np.ndarray
-    # Penalties passed, knots passed, and the variable that moved at the last knot.
+    # Indexed by the four names below.
     cursor: np.ndarray
+
+
+_COPY, _PENALTY, _KNOTS, _LAST_MOVED = range(4)
 
 
 def penalty_grid(design: Design, length: int) -> np.ndarray:
@@ -31,49 +48,88 @@ def penalty_grid(design: Design, length: int) -> np.ndarray:
 
 
 def lasso_path(design: Design, penalties: np.ndarray, capacity: int) -> np.ndarray:
-    """Penalties × coefficients, down the penalties until `capacity` variables are in."""
-    count = len(design.squares)
-    path = _new_path(count, min(capacity, count), 0)
-    coefficients = np.zeros((len(penalties), count))
-    no_order, counts = np.empty(0, np.int64), np.zeros(len(penalties), np.int64)
-    _restart(path, design, design.target_products)
-    while not _follow(path, design, penalties, no_order, 0.0, count, counts, coefficients):
-        pass
-    return coefficients[: path.cursor[0]]
+    """Penalties × coefficients, down the penalties until `capacity` predictors are in."""
+    no_copy = Copies(np.empty((1, 0), np.int64), np.empty((1, 0)), 0.0)
+    coefficients = np.zeros((len(penalties), len(design.squares)))
+    (counts,) = _run(design, no_copy, penalties, capacity, 0, coefficients)
+    return coefficients[: (counts == 0).sum()]
 
 
-class AugmentedLasso:
-    """The path on the predictors and a copy of them with its rows in another order."""
+def count_pseudovariables(
+    design: Design, copies: Copies, penalties: np.ndarray, capacity: int, most: int
+) -> np.ndarray:
+    """Copy × penalty: how many of the copy's columns are in the LASSO on it and the predictors.
 
-    def __init__(self, design: Design, shrinkage: float, capacity: int) -> None:
-        count, rows = design.columns.shape
-        self.design, self.shrinkage = design, shrinkage
-        self.path = _new_path(2 * count, min(capacity, 2 * count), rows)
-        self.no_coefficients = np.empty((0, count))
-
-    def count(
-        self, order: np.ndarray, products: np.ndarray, penalties: np.ndarray, most: int
-    ) -> np.ndarray:
-        """The number of pseudovariables in the model at each penalty, until it passes `most`.
-
-        Row i of the predictors is row order[i] of the copy, whose products with the target are
-        `products`. The copy's products with the predictors are multiplied by `shrinkage`.
-        """
-        path, design, counts = self.path, self.design, np.empty(len(penalties), np.int64)
-        _restart(path, design, products)
-        while not _follow(
-            path, design, penalties, order, self.shrinkage, most, counts, self.no_coefficients
-        ):
-            pass
-        return counts[: path.cursor[0]]
+    A path ends once that is more than `most`, and its remaining counts are `most` + 1.
+    """
+    return _run(design, copies, penalties, capacity, most, np.empty((0, 0)))
 
 
-def _new_path(variables: int, capacity: int, rows: int) -> _Path:
-    tableau = new_tableau(variables, capacity)
-    return _Path(tableau, np.zeros(variables), np.zeros(rows), np.zeros(3, np.int64))
+def _run(
+    design: Design,
+    copies: Copies,
+    penalties: np.ndarray,
+    capacity: int,
+    most: int,
+    coefficients: np.ndarray,
+) -> np.ndarray:
+    variables = len(design.squares) + copies.target_products.shape[1]
+    tableau = new_tableau(variables, min(capacity, variables))
+    path = _Path(
+        tableau, np.zeros(variables), np.zeros(copies.orders.shape[1]), np.zeros(4, np.int64)
+    )
+    counts = np.full((len(copies.orders), len(penalties)), most + 1)
+    while path.cursor[_COPY] < len(counts):
+        _follow(path, design, copies, penalties, most, counts, coefficients, _WORK_PER_CALL)
+    return counts
 
 
 @kernel
+def _follow(
+    path: _Path,
+    design: Design,
+    copies: Copies,
+    penalties: np.ndarray,
+    most: int,
+    counts: np.ndarray,
+    coefficients: np.ndarray,
+    budget: int,
+) -> None:
+    """Go on from knot to knot and from copy to copy, for a bounded time."""
+    tableau, cursor, count = path.tableau, path.cursor, len(design.squares)
+    capacity, work = len(tableau.members), 0
+    while work < budget and cursor[_COPY] < len(counts):
+        copy = cursor[_COPY]
+        if cursor[_KNOTS] == 0:
+            _restart(path, design, copies.target_products[copy])
+        work += (3 * tableau.size[0] + 10) * len(path.slope) + 2 * design.columns.size
+        _set_slope(tableau, path.slope)
+        knot, variable, sign = _next_knot(tableau, path.slope, cursor[_LAST_MOVED])
+        pseudo = 0
+        for slot in range(tableau.size[0]):
+            pseudo += tableau.members[slot] >= count
+        # The margin keeps a variable out at the very penalty where its coefficient is still 0.
+        while cursor[_PENALTY] < len(penalties) and penalties[cursor[_PENALTY]] >= knot * _ALMOST:
+            counts[copy, cursor[_PENALTY]] = pseudo
+            if len(coefficients):
+                penalty = penalties[cursor[_PENALTY]]
+                _record(tableau, path.slope, penalty, coefficients[cursor[_PENALTY]])
+            cursor[_PENALTY] += 1
+        full = sign != 0 and tableau.size[0] == capacity
+        # Rounding could make tied variables take turns for ever.
+        stuck = cursor[_KNOTS] > 50 * capacity
+        if cursor[_PENALTY] == len(penalties) or pseudo > most or full or stuck:
+            cursor[_COPY], cursor[_KNOTS] = copy + 1, 0
+            continue
+        if sign == 0:
+            leave(tableau, variable)
+        else:
+            _fetch_gram_row(path, design, copies, copy, variable)
+            enter(tableau, variable, sign)
+        cursor[_KNOTS], cursor[_LAST_MOVED] = cursor[_KNOTS] + 1, variable
+
+
+@step
 def _restart(path: _Path, design: Design, pseudo_products: np.ndarray) -> None:
     tableau, count = path.tableau, len(design.squares)
     for j in range(len(tableau.marks)):
@@ -82,52 +138,10 @@ def _restart(path: _Path, design: Design, pseudo_products: np.ndarray) -> None:
         tableau.covariance[j] = design.target_products[j] if real else pseudo_products[j - count]
         tableau.marks[j] = 0.0
     tableau.size[0] = 0
-    path.cursor[0], path.cursor[1], path.cursor[2] = 0, 0, -1
+    path.cursor[_PENALTY], path.cursor[_LAST_MOVED] = 0, -1
 
 
-@kernel
-def _follow(
-    path: _Path,
-    design: Design,
-    penalties: np.ndarray,
-    order: np.ndarray,
-    shrinkage: float,
-    most: int,
-    counts: np.ndarray,
-    coefficients: np.ndarray,
-) -> bool:
-    """Go on from knot to knot; False if there is more to do."""
-    tableau, cursor, count = path.tableau, path.cursor, len(design.squares)
-    capacity, work = len(tableau.members), 0
-    while work < _WORK_PER_CALL:
-        _set_slope(tableau, path.slope)
-        knot, variable, sign = _next_knot(tableau, path.slope, cursor[2])
-        pseudo = 0
-        for slot in range(tableau.size[0]):
-            pseudo += tableau.members[slot] >= count
-        # The margin keeps a variable out at the very penalty where its coefficient is still 0.
-        while cursor[0] < len(penalties) and penalties[cursor[0]] >= knot * (1 - 1e-12):
-            counts[cursor[0]] = pseudo
-            if len(coefficients):
-                _record(tableau, path.slope, penalties[cursor[0]], coefficients[cursor[0]])
-            cursor[0] += 1
-        full = sign != 0 and tableau.size[0] == capacity
-        # Rounding could make tied variables take turns for ever.
-        stuck = cursor[1] > 50 * capacity
-        if cursor[0] == len(penalties) or pseudo > most or full or stuck:
-            return True
-        if sign == 0:
-            leave(tableau, variable)
-        else:
-            _fetch_gram_row(path, design, order, shrinkage, variable)
-            enter(tableau, variable, sign)
-        cursor[1] += 1
-        cursor[2] = variable
-        work += 3 * tableau.size[0] * len(path.slope) + 2 * design.columns.size
-    return False
-
-
-@helper
+@step
 def _set_slope(tableau: Tableau, slope: np.ndarray) -> None:
     for j in range(len(slope)):
         slope[j] = 0.0
@@ -137,7 +151,7 @@ def _set_slope(tableau: Tableau, slope: np.ndarray) -> None:
             slope[j] += sign * row[j]
 
 
-@helper
+@step
 def _next_knot(tableau: Tableau, slope: np.ndarray, moved: int) -> tuple[float, int, float]:
     """The highest penalty at which a variable enters (with its sign) or leaves (sign 0)."""
     marks, covariance, variance = tableau.marks, tableau.covariance, tableau.variance
@@ -156,23 +170,27 @@ def _next_knot(tableau: Tableau, slope: np.ndarray, moved: int) -> tuple[float, 
     return knot, variable, entry_sign
 
 
-@helper
+@step
 def _record(tableau: Tableau, slope: np.ndarray, penalty: float, out: np.ndarray) -> None:
     for slot in range(tableau.size[0]):
         j = tableau.members[slot]
         out[j] = tableau.covariance[j] + penalty * slope[j]
 
 
-@helper
-def _fetch_gram_row(
-    path: _Path, design: Design, order: np.ndarray, shrinkage: float, variable: int
-) -> None:
+@step
+def _fetch_gram_row(path: _Path, design: Design, copies: Copies, copy: int, variable: int) -> None:
     """The copy has the predictors' own Gram matrix, so only the cross products are new."""
     count, entering, permuted = len(design.squares), path.tableau.entering, path.permuted
     real = variable < count
     own = entering[:count] if real else entering[count:]
     original = variable if real else variable - count
     copy_gram_row(design, original, own)
+    for slot in range(len(copies.known)):
+        if copies.known[slot] == variable:
+            for j in range(count):
+                entering[count + j] = copies.known_products[slot, copy, j]
+            return
+    order, shrinkage = copies.orders[copy], copies.shrinkage
     if len(order):
         column = design.columns[original]
         if real:
@@ -181,4 +199,4 @@ def _fetch_gram_row(
         else:
             for i in range(len(order)):
                 permuted[order[i]] = shrinkage * column[i]
-        np.dot(design.columns, permuted, entering[count:] if real else entering[:count])
+        multiply(design.columns, permuted, entering[count:] if real else entering[:count])

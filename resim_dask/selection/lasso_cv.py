@@ -25,7 +25,9 @@ class LassoCV(Method):
 
     def check_shape(self, rows: int, predictors: int) -> None:
         if rows < self.folds:
-            raise InputError(f"lasso-cv cannot split {rows} rows into {self.folds} folds; use fewer")
+            raise InputError(
+                f"lasso-cv cannot split {rows} rows into {self.folds} folds; use fewer"
+            )
 
     def select(
         self, problem: Problem, rng: np.random.Generator, progress: Progress = unwatched

@@ -13,7 +13,7 @@ MAX_PREDICTORS = 50_000
 MAX_CELLS = 250_000_000
 MIN_ROWS = 4
 # Of a longer table only the Gram matrix is kept, so that no later step depends on its length.
-KEPT_ROWS = 5_000
+KEPT_ROWS = 2_000
 _BLOCK_CELLS = 1_000_000
 _DEPENDENT = 1e-10
 

@@ -6,7 +6,13 @@ import numpy as np
 from pydantic import Field
 
 from resim_dask.errors import InputError
-from resim_dask.selection.criterion import LEVEL, best_model, f1_criterion, highest_rate
+from resim_dask.selection.criterion import (
+    LEVEL,
+    best_model,
+    f1_criterion,
+    highest_rate,
+    noise_selected,
+)
 from resim_dask.selection.homotopy import lasso_path, penalty_grid
 from resim_dask.selection.problem import Problem
 from resim_dask.selection.pseudovariables import PSEUDOVARIABLES
@@ -26,7 +32,8 @@ _PENALTIES = 232
 _MARGIN = 2.5
 # Residualising a copy costs rows × predictors².
 _RESIDUALISED = 1_000
-_BATCH_CELLS = 2_000_000
+_TIED = 1 - 1e-9
+_BATCH_CELLS = 500_000
 
 
 class PseudoLasso(Method):
@@ -49,30 +56,30 @@ class PseudoLasso(Method):
         count, design = problem.predictors, problem.design
         noise = PSEUDOVARIABLES[self.pseudovariables](problem, rng)
         penalties = penalty_grid(design, _PENALTIES)
-        typical = highest_rate(count) * count
-        most = int((np.sqrt(typical) + _MARGIN / 2) ** 2)
-        race = _Race(count, len(penalties))
-        coefficients, done, beaten = None, 0, 0
-        largest_batch = max(2, _BATCH_CELLS // max(noise.design.columns.shape))
-        while done < self.permutations:
-            orders, products = noise.draw(min(max(2, done), largest_batch, self.permutations - done))
-            beaten += (np.abs(products).max(axis=1) >= penalties[0] * (1 - 1e-9)).sum()
-            for counts in noise.counts(orders, products, penalties[: race.depth], most):
-                race.add(counts, most)
-                done += 1
-                progress(done / self.permutations)
-            if coefficients is None:
-                coefficients = lasso_path(design, penalties[: race.plausible()], 2 * MAX_SELECTED)
-                size = np.count_nonzero(coefficients, axis=1)
-                race.depth = len(size)
+        # A path ends where its count is well past that of the highest rate considered.
+        most = int((np.sqrt(highest_rate(count) * count) + _MARGIN / 2) ** 2)
+        race, batch = _Race(count, len(penalties)), noise.draw(2, np.empty(0, np.int64))
+        race.add(noise.counts(batch, penalties, most))
+        coefficients = lasso_path(design, penalties[: race.plausible()], 2 * MAX_SELECTED)
+        size, done, beaten = np.count_nonzero(coefficients, axis=1), 0, 0
+        while True:
+            done += len(batch.orders)
+            progress(done / self.permutations)
             race.drop_hopeless(size)
-        assert coefficients is not None
+            # A permutation test of the first predictor; once it has failed, nothing is selected.
+            beaten += (np.abs(batch.target_products).max(axis=1) >= penalties[0] * _TIED).sum()
+            only_noise = (1 + beaten) / (1 + self.permutations) > LEVEL
+            if only_noise or done == self.permutations:
+                break
+            likely = np.flatnonzero(coefficients[race.depth - 1])
+            room = _BATCH_CELLS // (max(noise.design.columns.shape) * (1 + len(likely)))
+            batch = noise.draw(min(done, max(2, room), self.permutations - done), likely)
+            race.add(noise.counts(batch, penalties[: race.depth], most))
         rate = race.rates()[: len(size)]
         rows = max(1, int(np.argmax(np.append(rate, 1) > highest_rate(count))))
-        criterion = f1_criterion(size[:rows], rate[:rows], count)
-        chosen = best_model(criterion[: race.depth], size[: min(rows, race.depth)])
-        if (1 + beaten) / (1 + done) > LEVEL:
-            chosen = 0
+        criterion = f1_criterion(size, noise_selected(size, rate, count))[:rows]
+        finalists = min(rows, race.depth)
+        chosen = 0 if only_noise else best_model(criterion[:finalists], size[:finalists])
         if size[chosen] > MAX_SELECTED:
             refuse_large_model()
         path = {
@@ -93,11 +100,9 @@ class _Race:
         self.predictors, self.depth = predictors, depth
         self.totals, self.copies = np.zeros(depth), np.zeros(depth, np.int64)
 
-    def add(self, counts: np.ndarray, most: int) -> None:
-        self.totals[: len(counts)] += counts
-        if len(counts) < self.depth:
-            self.totals[len(counts) : self.depth] += min(most + 1, self.predictors)
-        self.copies[: self.depth] += 1
+    def add(self, counts: np.ndarray) -> None:
+        self.totals[: self.depth] += counts.sum(axis=0)
+        self.copies[: self.depth] += len(counts)
 
     def rates(self, margin: float = 0.0) -> np.ndarray:
         totals = np.maximum(np.sqrt(self.totals) + margin, 0) ** 2 if margin else self.totals
@@ -109,10 +114,13 @@ class _Race:
         return int(allowed.max(initial=0)) + 1
 
     def drop_hopeless(self, size: np.ndarray) -> None:
+        self.depth = min(self.depth, len(size))
         size, highest = size[: self.depth], highest_rate(self.predictors)
         low, high = self.rates(-_MARGIN)[: self.depth], self.rates(_MARGIN)[: self.depth]
-        assured = f1_criterion(size, high, self.predictors)[high <= highest].max(initial=0)
-        hopeful = (f1_criterion(size, low, self.predictors) >= assured) & (low <= highest)
-        # Of equally large models the one with the highest penalty wins, since less noise enters there.
+        best, worst = f1_criterion(
+            size, noise_selected(size, np.array([low, high]), self.predictors)
+        )
+        hopeful = (best >= worst[high <= highest].max(initial=0)) & (low <= highest)
+        # Of equally large models the first wins, since less noise enters at a higher penalty.
         hopeful[1:] &= size[1:] != size[:-1]
         self.depth = int(np.flatnonzero(hopeful).max(initial=0)) + 1

@@ -1,12 +1,10 @@
 """Pseudovariables (Wu, Boos and Stefanski 2007): how many enter the LASSO at each penalty."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from resim_dask.jit import kernel
 from resim_dask.selection.design import Design, from_products
-from resim_dask.selection.homotopy import AugmentedLasso, lasso_path
+from resim_dask.selection.homotopy import Copies, count_pseudovariables, lasso_path
 from resim_dask.selection.problem import KEPT_ROWS, Problem
 from resim_dask.selection.result import MAX_SELECTED
 
@@ -23,19 +21,20 @@ class Permuted:
             self.design, self.target = _stand_in(problem, rng)
         # A product with a permuted column has mean 0 and variance 1 / (rows − 1).
         self.shrinkage = float(np.sqrt((len(self.target) - 1) / (problem.size - 1)))
-        self.lasso = AugmentedLasso(self.design, self.shrinkage, 2 * MAX_SELECTED)
 
-    def draw(self, copies: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each copy's order of rows, and its columns' products with the target."""
-        orders = _shuffles(self.rng.random((copies, len(self.target))))
-        return orders, self.shrinkage * (self.target[orders] @ self.design.columns.T)
+    def draw(self, count: int, likely: np.ndarray) -> Copies:
+        """The products with the predictors that are `likely` to enter come from one matrix
+        product, which is several times as quick as computing them when they do."""
+        columns, rows = self.design.columns, len(self.target)
+        orders = _shuffles(self.rng.random((count, rows)))
+        vectors = self.shrinkage * np.vstack([self.target, columns[likely]])
+        products = vectors.take(orders, axis=1, mode="wrap").reshape(-1, rows) @ columns.T
+        products = products.reshape(len(vectors), count, len(columns))
+        return Copies(orders, products[0], self.shrinkage, likely, products[1:])
 
-    def counts(
-        self, orders: np.ndarray, products: np.ndarray, penalties: np.ndarray, most: int
-    ) -> Iterator[np.ndarray]:
-        """For each copy, how many of its columns are in at each penalty, up to about `most`."""
-        for order, product in zip(orders, products, strict=True):
-            yield self.lasso.count(order, product, penalties, most)
+    def counts(self, copies: Copies, penalties: np.ndarray, most: int) -> np.ndarray:
+        """Copy × penalty: how many of its columns are in the model, up to `most` + 1."""
+        return count_pseudovariables(self.design, copies, penalties, 2 * MAX_SELECTED, most)
 
 
 class Residualised(Permuted):
@@ -46,18 +45,22 @@ class Residualised(Permuted):
         self.basis = np.linalg.qr(self.design.columns.T)[0]
         self.fitted = self.target @ self.basis
 
-    def counts(
-        self, orders: np.ndarray, products: np.ndarray, penalties: np.ndarray, most: int
-    ) -> Iterator[np.ndarray]:
+    def draw(self, count: int, likely: np.ndarray) -> Copies:
+        return super().draw(count, likely[:0])
+
+    def counts(self, copies: Copies, penalties: np.ndarray, most: int) -> np.ndarray:
         # They are orthogonal to the predictors, so their part of the path is a LASSO of its own.
-        for order, product in zip(orders, products, strict=True):
+        counts = np.full((len(copies.orders), len(penalties)), most + 1)
+        for order, product, row in zip(copies.orders, copies.target_products, counts, strict=True):
             explained = self.shrinkage * (self.design.columns @ self.basis[order])
             gram = self.design.gram - explained @ explained.T
             lengths = np.sqrt(np.maximum(gram.diagonal(), 1e-12))
             design = from_products(
                 gram / np.outer(lengths, lengths), (product - explained @ self.fitted) / lengths
             )
-            yield np.count_nonzero(lasso_path(design, penalties, most + 1), axis=1)
+            path = lasso_path(design, penalties, most)
+            row[: len(path)] = np.count_nonzero(path, axis=1)
+        return counts
 
 
 PSEUDOVARIABLES = {"permuted": Permuted, "residualised": Residualised}
@@ -81,7 +84,7 @@ def _stand_in(problem: Problem, rng: np.random.Generator) -> tuple[Design, np.nd
 
 @kernel
 def _shuffles(uniforms: np.ndarray) -> np.ndarray:
-    """A Fisher-Yates shuffle for each row of uniforms; three times as quick as numpy's."""
+    """A Fisher-Yates shuffle for each row of uniforms."""
     orders = np.empty(uniforms.shape, np.int64)
     for copy in range(len(orders)):
         order = orders[copy]

@@ -39,6 +39,17 @@ class Selection:
     def support(self) -> np.ndarray:
         return self.models[self.chosen]
 
+    @property
+    def order(self) -> np.ndarray:
+        """The predictors that are anywhere on the path, by when they first enter."""
+        used = np.flatnonzero(self.models.any(axis=0))
+        return used[np.argsort(self.models[:, used].argmax(axis=0), kind="stable")]
+
+    @property
+    def expected_f1(self) -> float | None:
+        """`bayes` only. The other methods' criterion is no estimate of the F1 achieved."""
+        return float(self.path["expected_f1"][self.chosen]) if "expected_f1" in self.path else None
+
 
 class Method(Settings):
     """A method's settings, and the method."""

@@ -1,4 +1,4 @@
-"""The prior on the size of effects, and how its scales are learned.
+"""The prior on the effects, and how its scales are learned.
 
 Predictors and target have length 1, so the noise's standard deviation σ is also the standard
 error of an uncorrelated predictor's coefficient. The narrow slabs are N(±μ, τ²), with μ at least
@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.jit import helper
-from resim_dask.selection.design import Design
+from resim_dask.jit import helper, inline, step
+from resim_dask.selection.design import Design, gram_times
 from resim_dask.selection.tableau import Tableau
 
 # A member's mark is +1 or −1 for the narrow slabs, and this for the wide one.
@@ -20,8 +20,14 @@ WIDE_SHARE = 0.01
 # μ / σ has a Pareto prior with index 1 from here; τ / μ is log-uniform between the next two.
 SMALLEST_EFFECT = 2.5
 LEAST_SPREAD, MOST_SPREAD = 0.4, 0.6
+# Where predictors share a factor, the effects' signs follow it, oppose it or (twice as likely)
+# ignore it. This is how strongly they would follow: 97% of them.
+TILT = 0.94
 # Added to the residual sum of squares, so that an exact fit has a noise level above rounding.
 JITTER = 1e-10
+
+# The cells of `scales`: σ, μ, τ / μ, and the tilt (0 or ±TILT).
+_NOISE, _MEAN, _SPREAD, _TILT = range(4)
 
 
 class Slab(NamedTuple):
@@ -30,77 +36,135 @@ class Slab(NamedTuple):
     ridge: float
     wide_ridge: float
     half_precision: float
-    wide_share: float
+    tilt: float
 
 
 def initial_scales(size: int) -> np.ndarray:
-    """σ, μ, τ / μ and the wide slab's share, which starts at 0: were it open before μ is learned,
-    it would take the real effects and leave the narrow slabs to the noise."""
     noise = 1 / np.sqrt(size - 1)
     return np.array([noise, 2 * SMALLEST_EFFECT * noise, 0.5, 0.0])
 
 
-@helper
+def leanings(design: Design) -> np.ndarray:
+    """The sign of each predictor's loading on the first principal component, or zeros if that
+    does not stand out enough for the power method to find it quickly."""
+    direction = np.random.default_rng(0).standard_normal(len(design.squares))
+    for _ in range(40):
+        previous = direction / np.linalg.norm(direction)
+        direction = gram_times(design, previous)
+    alignment = direction @ previous / np.linalg.norm(direction)
+    return np.sign(direction) * (alignment > 1 - 1e-12)
+
+
+@inline
 def current_slab(scales: np.ndarray) -> Slab:
-    noise, mean, spread = scales[0], scales[1], scales[2]
-    return Slab(mean, (noise / (mean * spread)) ** 2, noise**2, 0.5 / noise**2, scales[3])
+    noise, mean = scales[_NOISE], scales[_MEAN]
+    ridge = (noise / (mean * scales[_SPREAD])) ** 2
+    return Slab(mean, ridge, noise**2, 0.5 / noise**2, scales[_TILT])
 
 
-@helper
+@inline
 def mean_and_ridge(slab: Slab, mark: float) -> tuple[float, float]:
     return (0.0, slab.wide_ridge) if mark == WIDE else (mark * slab.mean, slab.ridge)
 
 
+@inline
+def narrow_shares(tilt: float, leaning: float) -> tuple[float, float]:
+    half = (1 - WIDE_SHARE) / 2
+    return half * (1 + tilt * leaning), half * (1 - tilt * leaning)
+
+
+@inline
+def pick_slab(point: float, up: float, down: float, wide: float) -> float:
+    """The mark of the slab in whose stretch the point falls, or 0 if it is past all three."""
+    if point < up + down:
+        return 1.0 if point < up else -1.0
+    return WIDE if point < up + down + wide else 0.0
+
+
 @helper
 def redraw_scales(
-    scales: np.ndarray, tableau: Tableau, design: Design, size: int, rng: np.random.Generator
+    scales: np.ndarray,
+    tableau: Tableau,
+    design: Design,
+    leaning: np.ndarray,
+    size: int,
+    rng: np.random.Generator,
 ) -> None:
-    """Draw the members' coefficients, and then the scales given those."""
+    """Draw the members' effects; given those, the scales and the members' marks.
+
+    The tableau must be rebuilt afterwards.
+    """
     slab, members = current_slab(scales), tableau.size[0]
-    normals = np.empty(members)
+    normals, leaned = np.empty(members), np.empty(members)
     for slot in range(members):
-        normals[slot] = scales[0] * rng.standard_normal()
-    deviations = _correlate(tableau, normals)
-    residual, narrow, total, squares = 1 + JITTER, 0, 0.0, 0.0
+        normals[slot] = scales[_NOISE] * rng.standard_normal()
+    effects, residual = _correlate(tableau, normals), 1 + JITTER
     for slot in range(members):
         j = tableau.members[slot]
         mean, ridge = mean_and_ridge(slab, tableau.marks[j])
-        best, drawn = tableau.covariance[j], tableau.covariance[j] + deviations[slot]
+        best, leaned[slot] = tableau.covariance[j], leaning[j]
+        effects[slot] += best
         # The penalised minimum, plus the draw's excess over it, less the draw's penalty.
         residual += ridge * mean * mean - best * (design.target_products[j] + ridge * mean)
-        residual += normals[slot] ** 2 - ridge * (drawn - mean) ** 2
-        if tableau.marks[j] != WIDE:
-            narrow += 1
-            total += tableau.marks[j] * drawn
-            squares += drawn * drawn
+        residual += normals[slot] ** 2 - ridge * (effects[slot] - mean) ** 2
     # μ's prior has a factor σ, which takes one of the size − 1 degrees of freedom.
     noise = np.sqrt(max(residual, JITTER) / (2 * rng.standard_gamma((size - 2) / 2)))
-    if SMALLEST_EFFECT * noise <= scales[1]:
-        scales[0] = noise
-    _redraw_slab(scales, narrow, total, squares, rng)
+    if SMALLEST_EFFECT * noise <= scales[_MEAN]:
+        scales[_NOISE] = noise
+    _redraw_slab(scales, effects, leaned, rng)
+    for slot in range(members):
+        up, down, wide = _densities(
+            effects[slot], leaned[slot], scales[_MEAN], scales[_SPREAD], scales[_TILT]
+        )
+        mark = pick_slab(rng.random() * (up + down + wide), up, down, wide)
+        tableau.marks[tableau.members[slot]] = mark
 
 
-@helper
+@step
 def _redraw_slab(
-    scales: np.ndarray, count: int, total: float, squares: float, rng: np.random.Generator
+    scales: np.ndarray, effects: np.ndarray, leaned: np.ndarray, rng: np.random.Generator
 ) -> None:
-    """Metropolis steps on log μ and log(τ / μ), given the effects' count, sum and sum of squares."""
-    current = _log_density(scales[1], scales[2], count, total, squares)
-    for _ in range(6):
-        step = 2 * rng.random() / np.sqrt(1 + count)
-        mean = scales[1] * np.exp(step * (2 * rng.random() - 1))
-        spread = scales[2] * np.exp(2 * step * (2 * rng.random() - 1))
-        if mean >= SMALLEST_EFFECT * scales[0] and LEAST_SPREAD <= spread <= MOST_SPREAD:
-            proposed = _log_density(mean, spread, count, total, squares)
+    """Metropolis steps with the marks summed out, so that μ can leap from one group of effects
+    to another and leave the rest to the wide slab."""
+    current = _log_density(effects, leaned, scales[_MEAN], scales[_SPREAD], scales[_TILT])
+    for attempt in range(5):
+        mean, spread, tilt = scales[_MEAN], scales[_SPREAD], scales[_TILT]
+        point = rng.random()
+        if attempt == 0:
+            tilt = TILT if point < 0.25 else -TILT if point < 0.5 else 0.0
+        elif attempt == 1:
+            spread = LEAST_SPREAD * (MOST_SPREAD / LEAST_SPREAD) ** point
+        else:
+            reach = 8.0 if attempt == 2 else 1.5 / np.sqrt(1 + len(effects))
+            mean *= np.exp(reach * (2 * point - 1))
+        if mean >= SMALLEST_EFFECT * scales[_NOISE]:
+            proposed = _log_density(effects, leaned, mean, spread, tilt)
             if np.log(rng.random()) < proposed - current:
-                scales[1], scales[2], current = mean, spread, proposed
+                scales[_MEAN], scales[_SPREAD], scales[_TILT] = mean, spread, tilt
+                current = proposed
 
 
-@helper
-def _log_density(mean: float, spread: float, count: int, total: float, squares: float) -> float:
-    deviation = mean * spread
-    scatter = squares - 2 * mean * total + count * mean * mean
-    return -np.log(mean) - count * np.log(deviation) - scatter / (2 * deviation * deviation)
+@step
+def _log_density(
+    effects: np.ndarray, leaned: np.ndarray, mean: float, spread: float, tilt: float
+) -> float:
+    total = -np.log(mean)
+    for slot in range(len(effects)):
+        up, down, wide = _densities(effects[slot], leaned[slot], mean, spread, tilt)
+        total += np.log(up + down + wide)
+    return total
+
+
+@step
+def _densities(
+    effect: float, leaning: float, mean: float, spread: float, tilt: float
+) -> tuple[float, float, float]:
+    (up, down), inverse = narrow_shares(tilt, leaning), 1 / (mean * spread)
+    return (
+        up * inverse * np.exp(-(((effect - mean) * inverse) ** 2) / 2),
+        down * inverse * np.exp(-(((effect + mean) * inverse) ** 2) / 2),
+        WIDE_SHARE * np.exp(-min(effect * effect / 2, 600.0)),
+    )
 
 
 @helper

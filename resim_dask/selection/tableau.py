@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.jit import helper
+from resim_dask.jit import step
 
 # A variable that the members explain all but this share of adds only rounding error.
 COLLINEAR = 1e-9
@@ -44,7 +44,7 @@ def new_tableau(variables: int, capacity: int) -> Tableau:
     )
 
 
-@helper
+@step
 def enter(tableau: Tableau, variable: int, mark: float) -> None:
     slot = tableau.size[0]
     rows, entering, marks = tableau.rows, tableau.entering, tableau.marks
@@ -60,7 +60,7 @@ def enter(tableau: Tableau, variable: int, mark: float) -> None:
     _sweep(tableau, slot, 1.0)
 
 
-@helper
+@step
 def leave(tableau: Tableau, variable: int) -> None:
     slot, last = 0, tableau.size[0] - 1
     while tableau.members[slot] != variable:
@@ -74,7 +74,7 @@ def leave(tableau: Tableau, variable: int) -> None:
     tableau.marks[variable] = 0.0
 
 
-@helper
+@step
 def _sweep(tableau: Tableau, slot: int, direction: float) -> None:
     rows, variance, covariance = tableau.rows, tableau.variance, tableau.covariance
     variable, row = tableau.members[slot], rows[slot]
@@ -93,7 +93,7 @@ def _sweep(tableau: Tableau, slot: int, direction: float) -> None:
     variance[variable] = row[variable] = -inverse
 
 
-@helper
+@step
 def _subtract(row: np.ndarray, factor: float, other: np.ndarray) -> None:
     for j in range(len(row)):
         row[j] -= factor * other[j]
