@@ -2,6 +2,8 @@
 
 import gc
 import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Annotated
@@ -54,17 +56,12 @@ def report(
     """Write one offline page of plots and tables."""
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--output {output}: name an .html file; --figures writes PNG and SVG")
-    # The plotting libraries make millions of objects and little garbage.
-    gc.disable()
-    try:
+    with _no_garbage_collection():
         cube = _open(store)
         from resim_dask.report.cube_page import write_report
 
         for path in write_report(cube, output, figures):
             print(path)
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @app.command()
@@ -74,8 +71,9 @@ def explore(
     browser: Annotated[bool, typer.Option(help="Open the explorer in a browser.")] = True,
 ) -> None:
     """Slice a cube by every coordinate, in a browser. Serves this machine only."""
-    cube = _open(store)
-    from resim_dask.report.explorer import serve
+    with _no_garbage_collection():
+        cube = _open(store)
+        from resim_dask.report.explorer import serve
 
     def announce(address: str) -> None:
         print(address, flush=True)
@@ -86,8 +84,19 @@ def explore(
     serve(cube, port, announce)
 
 
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """The plotting libraries make millions of lasting objects; sweeping them takes a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _open(store: str) -> "xarray.Dataset":
     from resim_dask.api.study import open_cube
     from resim_dask.report import cells
 
-    return cells.started(open_cube(store))
+    return cells.started(open_cube(store, chunked=False))

@@ -23,10 +23,10 @@ _SPARE_COLOURS = (VERMILION, SKY, "#332288", "#882255", "#999933", "#44AA99", IN
 MARKERS = ("circle", "square", "triangle", "diamond", "inverted_triangle", "star", "hex", "plus")
 
 
-def hsim_size(method: str) -> int | None:
-    """How many variables a method resimulates, if it is plain Hsim."""
-    match = re.fullmatch(r"hsim(?:\(size=(\d+)\))?", method)
-    return int(match[1] or 1) if match else None
+def hsim_size(method: str) -> float | None:
+    """How many variables a method resimulates (infinity for all), if it is plain Hsim."""
+    match = re.fullmatch(r"hsim(?:\(size=(\d+|all)\))?", method)
+    return float((match[1] or "1").replace("all", "inf")) if match else None
 
 
 def colour(method: str) -> str:

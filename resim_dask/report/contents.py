@@ -24,10 +24,10 @@ READING = {
     "confidence interval. Below the line the intervals are too narrow or misplaced.",
     "Bracketing": "How often the actual accuracy lies between Fsim's and Hsim's estimates, with a "
     "95% confidence interval. To serve as bounds, they would have to be near 1.",
-    "Estimate against actual": "One point for each data set. A method that tracks the truth follows "
-    "the diagonal; a flat cloud gives much the same answer whatever the truth.",
-    "Convergence": "The result had the run stopped after fewer iterations. Where the curve is flat, "
-    "more iterations change nothing.",
+    "Estimate against actual": "One point for each data set. A method that tracks the truth "
+    "follows the diagonal; a flat cloud gives much the same answer whatever the truth.",
+    "Convergence": "What the result would be after fewer iterations. Where the curve is "
+    "flat, more iterations change nothing.",
     "Estimates": "Each method's estimate of the learned graph's accuracy. Bars show the noise of "
     "repeated runs (95%), and say nothing of how near the truth an estimate is.",
     "Mean score": "Scores against the true set of variables, with 95% confidence intervals. The "

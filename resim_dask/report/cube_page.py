@@ -26,7 +26,7 @@ _MEASURES = (
 def write_report(
     cube: xr.Dataset, page: str | Path, figures: str | Path | None = None
 ) -> list[Path]:
-    """Write the page and, into the folder `figures`, each figure as PNG and SVG. Lists the files."""
+    """Write the page, and each figure as PNG and SVG into the folder `figures`; list the files."""
     cube = cells.checked(cube)
     drawn = contents.figures(cube)
     sections = [

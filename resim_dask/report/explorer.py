@@ -1,6 +1,8 @@
 """A Panel app that slices a cube by every coordinate."""
 
 import inspect
+import os
+import socket
 from collections.abc import Callable
 from html import escape
 from typing import Any
@@ -33,10 +35,11 @@ _DENSITIES = {"F1 density": "f1", "Model error density": "model_error"}
 _SIDEBAR = 230
 
 
-class Explorer:
+class Explorer(pn.viewable.Viewer):
     """Selectors beside a plot and its tables. In a notebook, display the object itself."""
 
     def __init__(self, cube: xr.Dataset) -> None:
+        super().__init__()
         self.cube = cells.checked(cube)
         self.known = summary.outcomes(self.cube)
         self.plots = _PLOTS[self.cube.study] | {"Cells": plots.cell_status}
@@ -71,11 +74,8 @@ class Explorer:
     def __panel__(self) -> pn.Row:
         sidebar = [self.plot, self.x, self.facet]
         for name, widget in self.labels.items():
-            sidebar += [pn.pane.HTML(f"<b>{escape(name)}</b>", margin=(8, 10, 0)), widget]
+            sidebar += [pn.pane.HTML(f"<b>{escape(name)}</b>", margin=(8, 10, 0, 10)), widget]
         return pn.Row(pn.Column(*sidebar, *self.ranges.values()), self.view)
-
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        return self.__panel__()._repr_mimebundle_(include, exclude)
 
     def _refresh(self, *_: Any) -> None:
         topic = self.plot.value
@@ -113,36 +113,42 @@ def serve(cube: xr.Dataset, port: int, announce: Callable[[str], None]) -> None:
     """Serve on loopback until interrupted, and announce the address. Port 0 is any free one."""
     cube = cells.started(cube)
     try:
+        # The port must be known first: only pages from it may open a session.
+        with socket.create_server(("127.0.0.1", port)) as probe:
+            port = probe.getsockname()[1]
         server = pn.serve(
-            lambda: Explorer(cube).__panel__(),
+            lambda: Explorer(cube),
             address="127.0.0.1",
             port=port,
+            websocket_origin=[f"127.0.0.1:{port}", f"localhost:{port}"],
             title="resim explore",
             show=False,
             start=False,
             verbose=False,
         )
     except OSError as error:
-        raise InputError(f"cannot use port {port}: {error.strerror}; choose another") from None
-    announce(f"http://localhost:{server.port}/")
+        raise InputError(
+            f"cannot use port {port}: {os.strerror(error.errno or 0)}; choose another"
+        ) from None
+    announce(f"http://127.0.0.1:{port}/")
     server.run_until_shutdown()
 
 
 def _select(name: str, options: list[str], value: str | None) -> pn.widgets.Select:
-    return pn.widgets.Select(name=name, options=options, value=value or options[0], width=_SIDEBAR)
+    return pn.widgets.Select(label=name, options=options, value=value or options[0], width=_SIDEBAR)
 
 
 def _checkboxes(name: str, values: list[Any], ticked: Any) -> pn.widgets.CheckBoxGroup:
     options = {cells.label(value): value for value in values}
     value = [value for value in values if value in ticked]
-    return pn.widgets.CheckBoxGroup(name=name, options=options, value=value, width=_SIDEBAR)
+    return pn.widgets.CheckBoxGroup(label=name, options=options, value=value, width=_SIDEBAR)
 
 
 def _range(name: str, size: int) -> Any:
     bounds = {"start": 0, "end": size - 1, "width": _SIDEBAR}
     if name == "iteration":
-        return pn.widgets.IntSlider(name="last iteration", value=size - 1, **bounds)
-    return pn.widgets.IntRangeSlider(name=name, value=(0, size - 1), **bounds)
+        return pn.widgets.IntSlider(label="last iteration", value=size - 1, **bounds)
+    return pn.widgets.IntRangeSlider(label=name, value=(0, size - 1), **bounds)
 
 
 def _html(parts: list[Any]) -> pn.pane.HTML:

@@ -129,9 +129,9 @@ def _by_marker(layer: Any) -> list[Any]:
         return [layer]
     parts = []
     for name, colour in options.pop("cmap").items():
-        part = layer.iloc[layer[options["color"]] == name].relabel(name)
+        part = layer.iloc[layer[options["color"]] == name].clone(label=name, id=None)
         look = options | {"color": colour, "marker": part[options["marker"]][0]}
-        parts.append(part.opts.clear(backend="bokeh").opts(backend="bokeh", **look))
+        parts.append(part.opts(backend="bokeh", **look))
     return parts
 
 

@@ -116,7 +116,8 @@ def ridges(data: Slice, facet: str | None, xlabel: str, bounded: bool) -> hv.Lay
                 at = place(panel, min(own["value"].mean() / top, 1))
                 lines.append(segments(at, floor[0] - 0.16, at, floor[0], colours.INK, 2))
                 if "ceiling" in own and own["ceiling"].notna().any():
-                    outline = np.column_stack([x, floor + _density(own["ceiling"].dropna())])
+                    height = _density(own["ceiling"].dropna())
+                    outline = np.column_stack([x, np.where(height > 0.003, floor + height, np.nan)])
                     outlines += [outline, np.full((1, 2), np.nan)]
         for method, pieces in areas.items():
             area = hv.Area(np.vstack(pieces), "x", ["floor", "density"])
@@ -203,7 +204,7 @@ def _tooltip(row: dict[str, Any], x: str, y: str) -> str:
 
 def _axis_for(rows: pd.DataFrame) -> np.ndarray:
     """Round ticks from 0 that reach past 99% of each method's values."""
-    reach = rows.groupby("method")["value"].quantile(0.99).max() or 1
+    reach = rows.groupby("method")["value"].quantile(0.99, "higher").max() or 1
     step = strips.round_step(reach, 4)
     return step * np.arange(np.ceil(reach / step) + 1)
 

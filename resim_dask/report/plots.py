@@ -149,6 +149,8 @@ def score_density(
         columns.append("ceiling")
     where["measure"] = measure
     data = _slice(cube, lambda part: _replicates(part, *columns), where, "", facet)
+    if facet != "measure":
+        data = data._replace(frame=data.frame.drop(columns="measure"))
     return marks.ridges(data, facet, strips.NAMES[measure], bounded=measure in SCORES)
 
 
@@ -164,12 +166,15 @@ def _slice(
     facet: str | None,
 ) -> Slice:
     settings = cells.scenarios(cube)
-    strips.check_roles([*settings, "measure", "scenario"], x, facet)
+    roles = [*settings, "measure", "scenario"]
+    strips.check_roles(roles + ["size"] * ("variables" in settings), roles, x, facet)
     part = cells.select(cube, **where)
     frame = statistic(part)
     if x == "size":
-        sizes = frame["method"].map(colours.hsim_size)
-        frame = frame.assign(size=sizes, method="hsim").dropna(subset="size").astype({"size": int})
+        sizes = frame["method"].map(colours.hsim_size).astype(float).clip(upper=frame["variables"])
+        # `size: all` may be another method's size again; the two differ by noise alone.
+        frame = frame.assign(size=sizes, method="hsim").dropna(subset=["size"])
+        frame = frame.drop_duplicates([*settings, "measure", "size"])
     done, total = cells.tally(part)["done"], part["status"].size
     remark = f"(partial: {done:,} of {total:,} cells)" if done < total else ""
     return Slice(frame, cells.varying(settings), remark)

@@ -5,6 +5,7 @@ scenarios. Panels share their strip's axes because drawing costs by the axes, no
 """
 
 import math
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -58,7 +59,9 @@ def split(data: Slice, x: str | None, facet: str | None) -> list[Strip]:
     frame = data.frame
     if frame.empty:
         raise cells.NothingToShow("no finished cell has a value for this plot; choose other labels")
-    keys = [name for name in (*data.settings, "measure") if name not in (x, facet)]
+    keys = [
+        name for name in (*data.settings, "measure") if name not in (x, facet) and name in frame
+    ]
     if "scenario" in (x, facet):
         joined = [name for name in cells.varying(frame[keys]) if name != "measure"]
         if "scenario" not in frame:
@@ -85,11 +88,11 @@ def split(data: Slice, x: str | None, facet: str | None) -> list[Strip]:
     return strips
 
 
-def check_roles(choices: list[str], x: str, facet: str | None) -> None:
+def check_roles(axes: list[str], facets: list[str], x: str, facet: str | None) -> None:
     if x:
-        look_up(dict.fromkeys([*choices, "size"]), x, "axis")
+        look_up(dict.fromkeys(axes), x, "axis")
     if facet is not None:
-        look_up(dict.fromkeys(choices), facet, "facet")
+        look_up(dict.fromkeys(facets), facet, "facet")
     if x == facet:
         raise InputError(f"{x} cannot be both the axis and the facet; change one of them")
 
@@ -154,7 +157,7 @@ def draw(
     """Put named panels behind the layers. The names sit in a band above `ylim`."""
     count, (bottom, top) = len(strip.panels), ylim
     left = np.arange(count)
-    names = [textwrap.wrap(name, int(width / count / _CHARACTER)) for name in strip.panels]
+    names = [_wrapped(name, int(width / count / _CHARACTER)) for name in strip.panels]
     band = _LINE * max(map(len, names)) + 5 * any(names)
     ceiling = top + (top - bottom) * band / height
     guides = [segments(left[1:], bottom, left[1:], ceiling, "#CCCCCC", 1)]
@@ -197,6 +200,17 @@ def round_step(span: float, parts: int) -> float:
     return next(step * power for step in (1, 2, 5, 10) if step * power * parts >= span)
 
 
+def _wrapped(name: str, width: int) -> list[str]:
+    """Lines that break after commas where they can, to keep a setting with its value."""
+    lines: list[str] = []
+    for part in re.split("(?<=,) ", name) if name else ():
+        if lines and len(lines[-1]) + len(part) < width:
+            lines[-1] += f" {part}"
+        else:
+            lines += textwrap.wrap(part, width)
+    return lines
+
+
 def _round_ticks(low: float, high: float) -> list[tuple[float, str]]:
     """Given by hand, so that none falls in the band of names."""
     step = round_step(high - low, 7)
@@ -219,6 +233,7 @@ def _finish(plot: Any, _: Any) -> None:
     figure.sizing_mode = None
     figure.axis.axis_label_text_font_style = "normal"
     figure.toolbar.logo = None
+    figure.output_backend = "canvas"
     # Nothing is ever selected or muted, and each spare glyph slows the writing of a page.
     for renderer in figure.renderers:
         renderer.update(selection_glyph=None, nonselection_glyph=None, muted_glyph=None)

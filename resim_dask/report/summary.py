@@ -13,7 +13,7 @@ SELECTION_MEASURES = ("f1", "best_f1", "sensitivity", "ppv", "model_error")
 _ROW = ("scenario", "method", "measure")
 # An interval that ends on the truth covers it, whatever the rounding.
 _ROUNDING = 1e-6
-# `convergence` reads about this many iterations of a scenario and method, from the first replicates.
+# `convergence` reads about this many iterations per scenario and method: the first replicates'.
 _ITERATIONS_READ = 100_000
 
 

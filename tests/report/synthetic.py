@@ -1,4 +1,4 @@
-"""Made-up cubes with the stored layout, for the tests and the benchmark of the reports."""
+"""Made-up cubes with the stored layout."""
 
 from itertools import product
 
@@ -12,6 +12,7 @@ COUNTS = [
     for whose in ("shared", "true", "learned")
 ]
 CELL = ("scenario", "method", "replicate")
+TEXT = np.dtypes.StringDType()
 BASE = {"family": "linear", "samples": 300, "variables": 20, "edges": 20, "learner": "fges"}
 
 
@@ -30,13 +31,12 @@ UNION = [
 
 def _cube(study, scenarios, methods, replicates, variables, **job):
     shape = (len(scenarios), len(methods), replicates)
-    text = np.dtypes.StringDType()
     settings = {name: [row[name] for row in scenarios] for name in scenarios[0]}
     coords = {
-        name: ("scenario", np.array(values, text if isinstance(values[0], str) else None))
+        name: ("scenario", np.array(values, TEXT if isinstance(values[0], str) else None))
         for name, values in settings.items()
     }
-    coords |= {"method": np.array(methods, text), "replicate": np.arange(replicates)}
+    coords |= {"method": np.array(methods, TEXT), "replicate": np.arange(replicates)}
     job = {"study": study, "replicates": replicates, "scenarios": scenarios, **job}
     attrs = {"study": study, "format_version": 1, "job": job, "seed": 0}
     attrs["versions"] = {"resim_dask": "0.1.0"}
@@ -68,7 +68,9 @@ def resimulation(scenarios=PAPER, methods=("fsim", "hsim", "posterior"), replica
         "iterations_done": (CELL, np.broadcast_to(iterates * steps, shape).copy()),
     }
     cube = _cube("resimulation", scenarios, methods, replicates, variables)
-    return cube.assign_coords(measure=MEASURES, count=COUNTS, iteration=np.arange(steps))
+    return cube.assign_coords(
+        measure=np.array(MEASURES, TEXT), count=np.array(COUNTS, TEXT), iteration=np.arange(steps)
+    )
 
 
 def case(graphs=("learned", "tetrad.txt")):

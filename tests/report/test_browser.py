@@ -1,0 +1,99 @@
+"""The report and the explorer in headless Chromium."""
+
+import shutil
+import signal
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import pytest
+
+from resim_dask import open_cube
+from resim_dask.report.cube_page import write_report
+from tests.report import synthetic
+
+pytestmark = pytest.mark.browser
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+DRAWN = "window.Bokeh?.documents.length > 0 && Bokeh.documents.every(each => each.is_idle)"
+MEANS = """[...Bokeh.documents[0].all_models]
+    .filter(model => model.type == "ColumnDataSource" && model.get_column("mean"))
+    .flatMap(source => [...source.get_column("mean")])"""
+
+
+@pytest.fixture
+def page():
+    """A page that may reach only loopback. A request past it or a console error fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    faults = []
+
+    def guard(route):
+        address = urlsplit(route.request.url)
+        if address.scheme == "file" or address.hostname == "127.0.0.1":
+            route.continue_()
+        else:
+            faults.append(route.request.url)
+            route.abort()
+
+    with sync_playwright() as playwright:
+        chromium = shutil.which("chromium")
+        assert chromium, "the browser tests need chromium on PATH"
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        page = browser.new_page(viewport={"width": 1440, "height": 1000})
+        page.set_default_timeout(90_000)
+        page.route("**/*", guard)
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        yield page
+        browser.close()
+    assert not faults
+
+
+@pytest.mark.parametrize("study", ["resimulation", "case", "selection"])
+def test_the_report_draws_every_figure_from_one_file(page, store, tmp_path, study):
+    cube = {
+        "resimulation": open_cube(store),
+        "case": synthetic.case(["</script><script>alert(1)</script>", r"$$x$$ \[y\]"]),
+        "selection": synthetic.selection(),
+    }[study]
+    (path,) = write_report(cube, tmp_path / "report.html")
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    page.wait_for_function(DRAWN)
+    assert requests == [path.as_uri()]
+    figures = page.locator("figure").all()
+    assert len(figures) >= 3
+    for figure in figures:
+        assert figure.locator("canvas").first.bounding_box()["width"] > 400
+        assert figure.evaluate("node => node.scrollWidth <= node.clientWidth")
+
+
+def test_a_selector_changes_what_the_explorer_plots(page, store):
+    command = [sys.executable, "-m", "resim_dask", "explore", store, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().strip()
+            assert address.startswith("http://127.0.0.1:")
+            page.goto(address)
+            page.wait_for_function(f"{DRAWN} && {MEANS}.length == 44")
+            page.get_by_text("linear", exact=True).first.click()
+            page.wait_for_function(f"{MEANS}.length == 24")
+            errors = open_cube(store)["error"].values[2:]
+            assert sorted(page.evaluate(MEANS)) == pytest.approx(sorted(errors.mean(axis=2).flat))
+            page.locator("select").first.select_option("RMSE")
+            page.wait_for_function(f"{MEANS}.length == 0")
+            assert page.get_by_text("<script>a_b & c", exact=True).count() > 0
+            page.goto("about:blank")
+            server.send_signal(signal.SIGINT)
+            assert server.wait(30) in (0, 130)
+        finally:
+            server.kill()
