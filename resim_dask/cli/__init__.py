@@ -1,5 +1,6 @@
 """The `resim` command. Each command imports its work inside its function, so `--help` is quick."""
 
+import io
 import sys
 
 import typer
@@ -19,6 +20,9 @@ for commands in (estimate, tune, select, study, analyse):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A column's name must not stop the output on a console that lacks one of its letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except InputError as error:

@@ -1,0 +1,49 @@
+"""Other tools' searches at penalty 2, each from a DataFrame to our boolean matrix."""
+
+import contextlib
+import io
+
+import numpy as np
+
+
+def tetrad_fges(frame, max_degree=-1):
+    """Returns tetrad-port's own result, so that the conversion below is not timed."""
+    from tetrad_port import TetradPort
+
+    # Without faithfulness assumed it runs all three rounds, as we do.
+    return TetradPort().run_fges(frame, 2.0, faithfulness_assumed=False, max_degree=max_degree)
+
+
+def tetrad_matrix(result, frame):
+    place = {name: index for index, name in enumerate(frame.columns)}
+    matrix = np.zeros((len(place), len(place)), bool)
+    for edge in result[0]["edges"]:
+        tail, kind, head = edge.split()[:3]
+        matrix[place[tail], place[head]] = kind != "<--"
+        matrix[place[head], place[tail]] = kind != "-->"
+    return matrix
+
+
+def flop(frame):
+    import flopsearch
+
+    return flopsearch.flop(frame.to_numpy(), 2.0, restarts=0) > 0
+
+
+def xges(frame):
+    from xges import XGES
+
+    return XGES(alpha=2.0).fit(frame.to_numpy(), extended_search=False)
+
+
+def causal_learn_ges(frame):
+    from causallearn.search.ScoreBased.GES import ges
+
+    return ges(frame.to_numpy(), lambda_value=1)["G"].graph == -1
+
+
+def causal_learn_boss(frame):
+    from causallearn.search.PermutationBased.BOSS import boss
+
+    with contextlib.redirect_stdout(io.StringIO()):
+        return boss(frame.to_numpy(), parameters={"lambda_value": 1}, verbose=False).graph == -1
