@@ -210,7 +210,7 @@ def _curve(
 
 
 def _method_notes(outcomes: result.Outcomes, learner: Learner) -> list[str]:
-    notes = []
+    notes: list[str] = []
     for label, (_, trials) in outcomes.items():
         notes += trials.notes
         if trials.invalid:

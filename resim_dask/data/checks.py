@@ -90,7 +90,7 @@ def explain_bad_values(names: Sequence[str], rows: np.ndarray) -> NoReturn:
     if empty := [name for name, count in zip(names, lacking, strict=True) if count == len(rows)]:
         raise InputError(f"{listed(empty)}: no value in any row; use {exclude_hint(empty)}")
     if lacking.any():
-        counts = [f"{names[j]!r} has {lacking[j]:,}" for j in np.flatnonzero(lacking)]
+        counts = [f"{names[j]!r} has {lacking[j]:,}" for j in np.flatnonzero(lacking).tolist()]
         raise InputError(
             f"missing or infinite values: {listed(counts, str, 30)}. Fill them in, or use the "
             f"{finite.all(axis=1).sum():,} complete rows of {len(rows):,} with --drop-missing "
@@ -100,7 +100,7 @@ def explain_bad_values(names: Sequence[str], rows: np.ndarray) -> NoReturn:
     magnitude = np.maximum(np.abs(low), np.abs(high))
     spread = (high / 2 - low / 2) / np.where(magnitude > 0, magnitude, 1)
     # Values such as 0.3 and 0.1 + 0.2 differ by rounding alone.
-    if constant := [names[j] for j in np.flatnonzero(spread < 1e-12)]:
+    if constant := [names[j] for j in np.flatnonzero(spread < 1e-12).tolist()]:
         raise InputError(
             f"constant column: {listed(constant)}. The same value in every row says nothing "
             f"about causes; leave it out with {exclude_hint(constant)}"

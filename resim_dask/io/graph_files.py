@@ -39,14 +39,15 @@ def graph_format(path: FilePath) -> Callable[[Graph], str]:
 
 
 def parse_graph(text: str, convention: Convention | None = None) -> Graph:
-    lines = [line.strip() for line in re.split(r"\r\n?|\n", text)]
+    whole_lines = re.split(r"\r\n?|\n", text)
+    lines = [line.strip() for line in whole_lines]
     content = [line for line in lines if line and not is_comment(line)]
     if not content:
         raise InputError("is empty")
     if re.match(r"(strict )?(di)?graph\b.*\{", content[0]):
         raise InputError("DOT is written but not read; give Tetrad text or an edge list as CSV")
     if "graph nodes:" not in map(str.lower, content) and not _ARROW.search(content[0]):
-        return _from_csv(text, content[0], convention)
+        return _from_csv(whole_lines, convention)
     if convention is not None:
         raise InputError("lists edges, not a matrix; drop --graph-convention")
     return _from_tetrad(lines)
@@ -123,20 +124,25 @@ def _edge(line: str, arrow: re.Match[str], nodes: list[str]) -> tuple[str, str, 
     return source, arrow[1], next((start for start in starts if start in nodes), words[0])
 
 
-def _from_csv(text: str, first_line: str, convention: Convention | None) -> Graph:
-    separator = next((mark for mark in "\t;," if mark in first_line), " ")
+def _from_csv(lines: list[str], convention: Convention | None) -> Graph:
+    """An edge list, below any title; or else a matrix."""
+    lines = [line for line in lines if not line.startswith("```")]
+    for start, line in enumerate(lines[:20] if convention is None else []):
+        header = [cell.lower() for row in _rows([line]) for cell in row]
+        for ends in (("source", "target"), ("from", "to"), ("cause", "effect")):
+            if set(ends) <= set(header) and (len(header) <= 3 or re.search("[\t;,]", line)):
+                rows = _rows(lines[start:])[1:]
+                return _from_edge_list([dict(zip(header, row, strict=False)) for row in rows], ends)
+    return _from_matrix(_rows([line for line in lines if line]), convention)
+
+
+def _rows(lines: list[str]) -> list[list[str]]:
+    separator = next((mark for mark in "\t;," if mark in "".join(lines[:1])), " ")
+    table = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
     try:
-        table = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-        )
-        rows = [[_unescaped(cell) for cell in row] for row in table if any(map(str.strip, row))]
+        return [[_unescaped(cell) for cell in row] for row in table if any(map(str.strip, row))]
     except csv.Error as error:
         raise InputError(f"is not a graph: {error}") from None
-    header = [cell.lower() for cell in rows[0]] if rows else []
-    for ends in (("source", "target"), ("from", "to"), ("cause", "effect")):
-        if set(ends) <= set(header) and convention is None:
-            return _from_edge_list([dict(zip(header, row, strict=False)) for row in rows[1:]], ends)
-    return _from_matrix(rows, convention)
 
 
 def _from_edge_list(records: list[dict[str, str]], ends: tuple[str, str]) -> Graph:

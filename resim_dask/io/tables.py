@@ -117,6 +117,8 @@ def tidy_table(
         )
         rows = rows[complete]
     _refuse_square_matrix(rows)
+    # One layout, however the file was read, so that sums round alike.
+    rows = np.asfortranarray(rows)
     return Table(pd.DataFrame(rows, columns=names, copy=False), tuple(said), excluded)
 
 

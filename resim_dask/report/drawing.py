@@ -12,7 +12,7 @@ from resim_dask.report.colours import GREY, INK, PALE, VERMILION
 MAX_DRAWN = 150
 _LONGEST_LABEL = 26
 _CHARACTER, _BOX_HEIGHT, _GAP, _MARGIN, _HEAD = 7.2, 24, 26, 16, 10
-_KEY_WIDTH, _KEY_HEIGHT = 560, 34
+_PAGE_WIDTH, _KEY_WIDTH, _KEY_HEIGHT = 1000, 560, 34
 _BENDS = (0.0, 0.1, -0.1, 0.18, -0.18, 0.28, -0.28)
 _ALONG = np.linspace(0, 1, 200)[:, None]
 _STYLE = Markup(
@@ -75,7 +75,10 @@ def _place(ends: list[tuple[int, int]], halves: np.ndarray) -> np.ndarray:
     points *= np.where(flow < 0, -1, 1)
     distances = np.linalg.norm(points[:, None] - points, axis=-1) + 9 * np.eye(len(points))
     spacing = 2 * halves[:, 0].mean() + 2 * _GAP
-    return points / max(np.median(distances.min(axis=1)), 0.02) * (spacing, 0.5 * spacing + 30)
+    points *= np.array([spacing, 0.5 * spacing + 30]) / max(np.median(distances.min(axis=1)), 0.02)
+    # A small graph with many edges gets more room, up to the width of the page.
+    room = min(math.sqrt(len(ends) / len(points)), _PAGE_WIDTH / (np.ptp(points[:, 0]) + spacing))
+    return points * max(room, 1)
 
 
 def _separate(centres: np.ndarray, halves: np.ndarray) -> np.ndarray:
@@ -114,7 +117,7 @@ def _look(reliability: float) -> tuple[str, float]:
     """From pale and thin to dark blue and thick; grey where no trial scored the edge."""
     if math.isnan(reliability):
         return GREY, 0.8
-    pale, dark, weight = np.array([190, 208, 226]), np.array([8, 60, 125]), reliability**2
+    pale, dark, weight = np.array([176, 198, 220]), np.array([8, 60, 125]), reliability**2
     colour = np.round(pale + weight * (dark - pale)).astype(np.uint8)
     return f"#{colour.tobytes().hex()}", 1 + 1.5 * weight
 

@@ -64,7 +64,7 @@ def linearity(result: "AccuracyEstimate") -> Section:
         )
         return Section(title, [text])
     text = (
-        f"No. White's test rejects a linear model with even noise for {len(failed)} of the "
+        f"No. White's test rejects a linear model with constant noise for {len(failed)} of the "
         f"{counted(len(tests), 'variable')} with parents: {listed(failed, str, 5)}."
     )
     if _resimulating(result):
@@ -154,8 +154,9 @@ def _reading(result: "AccuracyEstimate") -> list[str]:
             * bool(np.isfinite(noise))
         )
     words.append(
-        "OR stays below 1 even for a perfect CPDAG, which leaves undirected the edges whose "
-        "direction the data cannot tell. SHD counts those edges too."
+        "A is for adjacency, O orientation, P precision and R recall. OR stays below 1 even for "
+        "a perfect CPDAG, which leaves undirected the edges whose direction the data cannot "
+        "tell; the structural Hamming distance (SHD) counts those edges too."
     )
     return words
 

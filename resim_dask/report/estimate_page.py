@@ -25,7 +25,7 @@ def write_report(result: "AccuracyEstimate", path: str | Path) -> None:
     sections = _sections(result)
     if (tests := result.linearity) is not None and len(tests):
         frame = tests.astype(str).assign(
-            p_value=tests["p_value"].map("{:.2g}".format),
+            p_value=tests["p_value"].map(lambda p: "< 0.0001" if p < 1e-4 else f"{p:.4f}"),
             rejected=tests["rejected"].map({True: "rejected", False: ""}),
         )
         frame.columns = ["Variable", "Parents", "p-value", "Linear model"]

@@ -30,7 +30,7 @@ GRAPH = Graph.from_edges([("a", "b"), ("b", "---", "c")], "abcd")
         "a --> b\nb --- c",
         "source,target,kind\na,b,directed\nb,c,undirected",
         "source,kind,target,fsim_edge\na,-->,b,0.9\nb,---,c,0.8",
-        "From;To\na;b\nb;c\nc;b",
+        "Edges from FGES to check\n\nFrom;To\na;b\nb;c\nc;b",
     ],
 )
 def test_forms_of_one_graph(text):
