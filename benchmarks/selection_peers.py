@@ -1,22 +1,32 @@
-"""Mean F1 of our methods, abess and stability selection on both selection jobs' scenarios.
+"""Mean F1 of our methods beside abess and stability selection, as a Markdown table.
 
-python -m benchmarks.selection_peers [--replicates N] [--seed S] [--job JOB] [--methods M ...]
+python -m benchmarks.selection_peers [FOLDER]
+
+Our methods' scores on both selection jobs come from the cubes in FOLDER, which are computed if
+they are missing. The peers see the same data sets. The last rows are families of data that played
+no part in the design of `bayes`.
 """
 
-import argparse
+import sys
+from pathlib import Path
 
 import numpy as np
 from abess import LinearRegression
+from sklearn.datasets import load_digits, load_wine
 from threadpoolctl import threadpool_limits
 
+from resim_dask import run_study
 from resim_dask.seeds import stream
 from resim_dask.selection.design import from_columns
 from resim_dask.selection.homotopy import lasso_path, penalty_grid
 from resim_dask.selection.methods import METHODS
+from resim_dask.selection.problem import from_rows
 from resim_dask.selection.simulation import f1_score
 from resim_dask.studies import load_study
 
 SUBSAMPLES = 50
+HELD_OUT_REPLICATES = 150
+PEERS = ("abess", "stability", "stability, 2q")
 
 
 def abess(x, y):
@@ -40,33 +50,72 @@ def stability_selection(x, y, rng):
     return votes >= SUBSAMPLES * np.array([[0.6], [0.75]])
 
 
-def scores(study, scenario, replicate, methods):
-    problem = study.draw(scenario, replicate)
-    rng = stream(study.seed, scenario.model_dump(), replicate, "peers")
-    selected = [METHODS[name]().select(problem, rng).support for name in methods]
-    selected += [abess(*problem.rows), *stability_selection(*problem.rows, rng)]
-    return f1_score(scenario.coefficients() != 0, np.array(selected))
+def peer_scores(x, y, truth, rng):
+    return f1_score(truth, np.array([abess(x, y), *stability_selection(x, y, rng)]))
+
+
+def job_rows(job, folder):
+    study = load_study(job)
+    cube = run_study(job, folder / f"{job}.zarr")
+    for scenario in study.scenarios:
+        settings = scenario.model_dump()
+        here = np.all([cube[key].values == value for key, value in settings.items()], axis=0)
+        ours = cube["f1"].isel(scenario=here.argmax()).sel({"method": list(METHODS)}).values.T
+        truth = scenario.coefficients() != 0
+        theirs = [
+            peer_scores(*study.draw(scenario, r).rows, truth, stream(study.seed, settings, r))
+            for r in range(study.replicates)
+        ]
+        changed = scenario.model_dump(exclude_defaults=True)
+        name = ", ".join(f"{key} {value}" for key, value in changed.items())
+        yield name, np.hstack([ours[: study.replicates], theirs])
+
+
+def held_out_rows():
+    digits, wine = load_digits().data, load_wine().data
+    # Each family's predictors, number of effects and noise.
+    families = {
+        "wine's 13 columns, 4 effects": (lambda rng: wine, 4, np.inf),
+        "400 rows of digits' pixels, 10 effects": (
+            lambda rng: rng.permutation(digits[:, digits.std(axis=0) > 1])[:400], 10, np.inf,
+        ),
+        "300 × 60 log-normal columns, t(3) noise, 8 effects": (
+            lambda rng: rng.lognormal(size=(300, 60)), 8, 3,
+        ),
+        "300 × 80 columns in blocks of 10 at 0.7, 12 effects": (
+            lambda rng: rng.normal(size=(300, 80)) + rng.normal(0, 1.53, (300, 8)).repeat(10, 1),
+            12, np.inf,
+        ),
+    }  # fmt: skip
+    for name, family in families.items():
+        rngs = (stream(0, name, replicate) for replicate in range(HELD_OUT_REPLICATES))
+        yield name, np.array([held_out_scores(*family, rng) for rng in rngs])
+
+
+def held_out_scores(predictors, effects, freedom, rng):
+    """Effects of exponential size and either sign, at random places, with R² = 0.7."""
+    x = predictors(rng)
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    truth = rng.permutation(x.shape[1]) < effects
+    signal = x[:, truth] @ (rng.choice([-1, 1], effects) * (0.25 + rng.exponential(size=effects)))
+    noise = rng.standard_t(min(freedom, 1e9), len(x))
+    y = signal + noise / noise.std() * signal.std() * np.sqrt(3 / 7)
+    problem = from_rows(x, y, [f"x{j}" for j in range(len(truth))], "y")
+    ours = np.array([method().select(problem, rng).support for method in METHODS.values()])
+    return [*f1_score(truth, ours), *peer_scores(x, y, truth, rng)]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--job", action="append")
-    others = [name for name in METHODS if name != "bayes"]
-    parser.add_argument("--methods", nargs="*", choices=others, default=others)
-    options = parser.parse_args()
-    methods = ["bayes", *options.methods]
-    header = ["Scenario", *methods, "abess", "stability", "stability, 2q", "bayes − best ± SE"]
+    folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
+    header = ["Scenario", *METHODS, *PEERS, "bayes − best other ± SE"]
     print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for job in options.job or ["selection", "selection-hard"]:
-        study = load_study(job).model_copy(update={"seed": options.seed})
-        for scenario in study.scenarios:
-            f1 = np.array([scores(study, scenario, r, methods) for r in range(options.replicates)])
-            lead = f1[:, 0] - f1[:, 1 + f1[:, 1:].mean(axis=0).argmax()]
-            settings = scenario.model_dump(exclude_defaults=True)
+    bayes = list(METHODS).index("bayes")
+    for rows in job_rows("selection", folder), job_rows("selection-hard", folder), held_out_rows():
+        for name, f1 in rows:
+            others = np.delete(f1, bayes, axis=1)
+            lead = f1[:, bayes] - others[:, others.mean(axis=0).argmax()]
             cells = [
-                ", ".join(f"{key} {value}" for key, value in settings.items()),
+                name,
                 *(f"{mean:.3f}" for mean in f1.mean(axis=0)),
                 f"{lead.mean():+.3f} ± {lead.std(ddof=1) / np.sqrt(len(lead)):.3f}",
             ]

@@ -1,7 +1,7 @@
 # Cases that Reyes and Wang's study leaves out. Unless stated: 50 predictors, their effects, R² 0.6.
 study: selection
 seed: 0
-replicates: 200
+replicates: 500
 methods: [lasso-cv, pseudo-lasso, fast-forward, bayes]
 scenarios:
   - {samples: 250, rho: 0.6, effects: same-sign}

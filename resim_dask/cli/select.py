@@ -100,7 +100,7 @@ def select(
         from resim_dask.report.export import save
         from resim_dask.report.tuning_path import tuning_path
 
-        save(tuning_path(selection.path, selection.chosen, method), plot)
+        save(tuning_path(selection.path, method), plot)
 
 
 def _method(name: str, options: dict[str, Any]) -> "Method":
@@ -125,7 +125,8 @@ def _problem(table: "Table", target: str) -> tuple["Problem", list[str], str, li
 
     if Columns(table.excluded).find(target) is not None:
         raise InputError(f"--exclude leaves out the target {target!r}; keep it in")
-    names = list(table.covariance.names if table.covariance else table.frame.columns)
+    frame: Any = table.frame
+    names = list(table.covariance.names if table.covariance else frame.columns)
     position = Columns(names).position(target, "--target")
     target, notes = names.pop(position), list(table.notes)
     if table.covariance:
@@ -135,7 +136,7 @@ def _problem(table: "Table", target: str) -> tuple["Problem", list[str], str, li
         matrix = table.covariance.matrix[np.ix_(order, order)]
         problem = from_covariance(matrix, table.covariance.size, names, target)
     else:
-        rows = table.frame.to_numpy()
+        rows = frame.to_numpy()
         x = np.delete(rows, position, axis=1) if position < len(names) else rows[:, :-1]
         problem = from_rows(x, rows[:, position], names, target)
         notes += row_number_notes(names, x)

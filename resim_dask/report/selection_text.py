@@ -21,7 +21,6 @@ def selection_document(selection: Selection, names: Sequence[str]) -> dict[str, 
         "intercept": selection.intercept,
         "order": [names[j] for j in selection.order],
         "path": selection.path,
-        "chosen": selection.chosen,
     }
     if selection.probabilities is not None:
         document["expected_f1"] = selection.expected_f1

@@ -22,8 +22,9 @@ _TITLES = {
 }
 
 
-def tuning_path(path: Mapping[str, Any], chosen: int, method: str) -> hv.Layout:
-    """`path` has a row per candidate model; the row `chosen` is ringed."""
+def tuning_path(path: Mapping[str, Any], method: str) -> hv.Layout:
+    """`path` is a fitted selector's `path_`. The chosen model is ringed."""
+    chosen = int(np.argmax(path["chosen"]))
     columns = {name: np.asarray(path[name]) for name in path if name != "chosen"}
     panels = [_panel(columns, name, chosen, method) for name in _TITLES if name in columns]
     return hv.Layout(panels).cols(2).opts(shared_axes=False, toolbar=None)
@@ -36,17 +37,16 @@ def _panel(columns: dict[str, np.ndarray], name: str, chosen: int, method: str) 
     line = hv.Curve(columns, "size", name).opts(color=colour, line_width=1.5)
     points = hv.Scatter(columns, "size", details).opts(color=colour, size=4, tools=[hover])
     spot = [(sizes[chosen], columns[name][chosen])]
-    ring = hv.Scatter(spot, "size", name, label=f"{method} selects {sizes[chosen]}")
+    ring = hv.Scatter(spot, "size", name)
     ring.opts(size=13, color="#00000000", line_color=colours.INK, line_width=1.5)
     step = max(1, int(np.ceil(sizes.max() / 10)))
     return (line * points * ring).opts(
         title=literal_title(_TITLES[name]),
-        xlabel="Predictors selected",
+        xlabel=f"Predictors in the model ({method} selects {sizes[chosen]})",
         ylabel="",
         xticks=list(range(0, sizes.max() + 1, step)),
         padding=0.06,
         frame_width=380,
         frame_height=260,
         show_grid=True,
-        legend_position="bottom",
     )

@@ -92,4 +92,4 @@ def _new_chain(problem: Problem) -> Chain:
     odds = np.append((k + 1) / (count - k) * (k + 1) / (k + 2), 0.0)
     odds[0] /= _EMPTY_WEIGHT
     leaning = leanings(problem.design)
-    return Chain(tableau, initial_scales(size), leaning, odds, np.zeros(count), np.zeros(count))
+    return Chain(tableau, initial_scales(problem), leaning, odds, np.zeros(count), np.zeros(count))

@@ -44,14 +44,16 @@ class Problem:
     def in_table_order(self, values: np.ndarray) -> np.ndarray:
         return values[..., np.argsort(self.places)]
 
+    def gram(self, chosen: np.ndarray) -> np.ndarray:
+        """The correlations among these predictors of the design."""
+        if self.predictors <= WHOLE_GRAM:
+            return self.design.gram[np.ix_(chosen, chosen)]
+        return self.design.columns[chosen] @ self.design.columns[chosen].T
+
     def least_squares(self, chosen: np.ndarray) -> np.ndarray:
         """The standardised coefficients of a fit on these predictors of the design."""
-        design, coefficients = self.design, np.zeros(self.predictors)
-        if self.predictors <= WHOLE_GRAM:
-            gram = design.gram[np.ix_(chosen, chosen)]
-        else:
-            gram = design.columns[chosen] @ design.columns[chosen].T
-        coefficients[chosen] = np.linalg.lstsq(gram, design.target_products[chosen], 1e-14)[0]
+        coefficients, products = np.zeros(self.predictors), self.design.target_products[chosen]
+        coefficients[chosen] = np.linalg.lstsq(self.gram(chosen), products, 1e-14)[0]
         return coefficients
 
 
@@ -165,7 +167,7 @@ def _check_values(
 ) -> None:
     floor = np.maximum(1e-13 * np.sqrt(len(values)) * np.abs(means), 1e-150)
     if len(bad := np.flatnonzero(~((lengths > floor) & (lengths < 1e150)))):
-        explain_bad_values([names[j] for j in bad], values[:, bad])
+        explain_bad_values([names[j] for j in bad.tolist()], values[:, bad])
 
 
 def _check_independence(problem: Problem, names: Sequence[str], target: str) -> None:

@@ -75,7 +75,7 @@ def conclude(
     # Adding 0 turns −0 into 0.
     coefficients = standardised * problem.target_length / problem.lengths + 0.0
     return Selection(
-        {"size": models.sum(axis=1), **path},
+        {"size": models.sum(axis=1), **path, "chosen": np.arange(len(models)) == chosen},
         problem.in_table_order(models),
         chosen,
         problem.in_table_order(coefficients),

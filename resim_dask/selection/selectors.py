@@ -55,15 +55,7 @@ class _Selector(SelectorMixin, BaseEstimator):
         self.support_ = selection.support
         self.coef_, self.intercept_ = selection.coefficients, selection.intercept
         self.path_ = pd.DataFrame(selection.path)
-        self.path_["chosen"] = self.path_.index == selection.chosen
         self.path_supports_ = selection.models
-
-    def plot_path(self) -> Any:
-        """The tuning path as a HoloViews plot."""
-        from resim_dask.report.tuning_path import tuning_path
-
-        check_is_fitted(self)
-        return tuning_path(self.path_, int(self.path_["chosen"].argmax()), self._method)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)

@@ -2,8 +2,8 @@
 
 Predictors and target have length 1, so the noise's standard deviation σ is also the standard
 error of an uncorrelated predictor's coefficient. The narrow slabs are N(±μ, τ²), with μ at least
-SMALLEST_EFFECT · σ and τ a fraction of μ: they keep away from 0, so that an effect differs from
-no effect in a way that data can show. The wide slab is N(0, 1).
+SMALLEST_EFFECT standard errors and τ a fraction of μ: they keep away from 0, so that an effect
+differs from no effect in a way that data can show. The wide slab is N(0, 1).
 """
 
 from typing import NamedTuple
@@ -12,12 +12,13 @@ import numpy as np
 
 from resim_dask.jit import helper, inline, step
 from resim_dask.selection.design import Design, gram_times
+from resim_dask.selection.problem import Problem
 from resim_dask.selection.tableau import Tableau
 
 # A member's mark is +1 or −1 for the narrow slabs, and this for the wide one.
 WIDE = 2.0
 WIDE_SHARE = 0.01
-# μ / σ has a Pareto prior with index 1 from here; τ / μ is log-uniform between the next two.
+# μ has a Pareto prior with index 1 from here; τ / μ is log-uniform between the next two.
 SMALLEST_EFFECT = 2.5
 LEAST_SPREAD, MOST_SPREAD = 0.4, 0.6
 # Where predictors share a factor, the effects' signs follow it, oppose it or (twice as likely)
@@ -25,9 +26,10 @@ LEAST_SPREAD, MOST_SPREAD = 0.4, 0.6
 TILT = 0.94
 # Added to the residual sum of squares, so that an exact fit has a noise level above rounding.
 JITTER = 1e-10
+_LEADING = 100
 
-# The cells of `scales`: σ, μ, τ / μ, and the tilt (0 or ±TILT).
-_NOISE, _MEAN, _SPREAD, _TILT = range(4)
+# The cells of `scales`: σ, μ, τ / μ, the tilt (0 or ±TILT), and the least μ / σ.
+_NOISE, _MEAN, _SPREAD, _TILT, _FLOOR = range(5)
 
 
 class Slab(NamedTuple):
@@ -39,9 +41,19 @@ class Slab(NamedTuple):
     tilt: float
 
 
-def initial_scales(size: int) -> np.ndarray:
-    noise = 1 / np.sqrt(size - 1)
-    return np.array([noise, 2 * SMALLEST_EFFECT * noise, 0.5, 0.0])
+def initial_scales(problem: Problem) -> np.ndarray:
+    noise, floor = 1 / np.sqrt(problem.size - 1), SMALLEST_EFFECT * error_inflation(problem)
+    return np.array([noise, 1.5 * floor * noise, 0.5, 0.0, floor])
+
+
+def error_inflation(problem: Problem) -> float:
+    """By how much correlation among the leading predictors typically widens a standard error."""
+    count = min(problem.predictors, max(1, problem.size // 4), _LEADING)
+    own_shares = (
+        1 / np.linalg.inv(problem.gram(np.arange(count)) + JITTER * np.eye(count)).diagonal()
+    )
+    # Chance alone explains (count − 1) / (size − 1) of a predictor.
+    return max(1.0, (own_shares.mean() * (problem.size - 1) / (problem.size - count)) ** -0.5)
 
 
 def leanings(design: Design) -> np.ndarray:
@@ -109,7 +121,7 @@ def redraw_scales(
         residual += normals[slot] ** 2 - ridge * (effects[slot] - mean) ** 2
     # μ's prior has a factor σ, which takes one of the size − 1 degrees of freedom.
     noise = np.sqrt(max(residual, JITTER) / (2 * rng.standard_gamma((size - 2) / 2)))
-    if SMALLEST_EFFECT * noise <= scales[_MEAN]:
+    if scales[_FLOOR] * noise <= scales[_MEAN]:
         scales[_NOISE] = noise
     _redraw_slab(scales, effects, leaned, rng)
     for slot in range(members):
@@ -137,7 +149,7 @@ def _redraw_slab(
         else:
             reach = 8.0 if attempt == 2 else 1.5 / np.sqrt(1 + len(effects))
             mean *= np.exp(reach * (2 * point - 1))
-        if mean >= SMALLEST_EFFECT * scales[_NOISE]:
+        if mean >= scales[_FLOOR] * scales[_NOISE]:
             proposed = _log_density(effects, leaned, mean, spread, tilt)
             if np.log(rng.random()) < proposed - current:
                 scales[_MEAN], scales[_SPREAD], scales[_TILT] = mean, spread, tilt

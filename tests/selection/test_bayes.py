@@ -17,7 +17,7 @@ def exact_model_probabilities(problem):
     middles = (np.arange(60) + 0.5) / 60
     noise, size, spread = np.meshgrid(
         np.geomspace(0.3, 1.8, 40) / np.sqrt(problem.size),
-        slab.SMALLEST_EFFECT / middles,
+        slab.SMALLEST_EFFECT * slab.error_inflation(problem) / middles,
         slab.LEAST_SPREAD * (slab.MOST_SPREAD / slab.LEAST_SPREAD) ** middles[10::20],
     )
     noise, mean, spread = noise.reshape(-1, 1), (noise * size).reshape(-1, 1), spread.reshape(-1, 1)
