@@ -1,5 +1,6 @@
 """The columns through which a variable can act on its children: a line, then ever finer curves."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -13,32 +14,54 @@ BAND_ENDS = (1, 3, 6, 10, 15, 22, 32)
 # Bounds the Gram matrix at 200 MB: with very many variables, the finest bands go.
 _MOST_COLUMNS = 5_000
 MOST_ROWS = 5_000
+# A variable is few-valued if two rows tie in it this often.
+_TIES = 0.05
 
 
 class Design(NamedTuple):
     """Variable v has the columns from v × width on: centred, orthonormal, the first linear in v."""
 
+    # The number of rows that the data count for, which may be fewer than they have.
     size: int
     width: int
-    # How many of its columns each variable can use; a few-valued one has few.
+    # Per variable: how many of its columns it can use, and whether its noise may be non-Gaussian.
     usable: np.ndarray
+    shaped: np.ndarray
     gram: np.ndarray
-    # Column × row, to judge the shape of the noise by. No rows: the noise is taken as Gaussian.
+    # Column × row; a covariance matrix has no rows.
     columns: np.ndarray
 
     def gaussian(self) -> "Design":
-        return self._replace(columns=np.empty((len(self.gram), 0), np.float32))
+        return self._replace(shaped=np.zeros_like(self.shaped))
 
     def straight(self) -> "Design":
         every = slice(None, None, self.width)
         gram, columns = self.gram[every, every].copy(), self.columns[every].copy()
-        return Design(self.size, 1, np.ones_like(self.usable), gram, columns)
+        return Design(self.size, 1, np.ones_like(self.usable), self.shaped, gram, columns)
 
 
 def linear_gaussian_design(sample: Sample) -> Design:
     variables = len(sample.names)
+    usable, shaped = np.ones(variables, np.int64), np.zeros(variables, np.bool_)
     gram, no_rows = np.array(sample.correlation, order="C"), np.empty((variables, 0), np.float32)
-    return Design(sample.size, 1, np.ones(variables, np.int64), gram, no_rows)
+    return Design(sample.size, 1, usable, shaped, gram, no_rows)
+
+
+def normal_scores(rows: np.ndarray) -> np.ndarray:
+    """Each column's ranks as normal quantiles; tied values share one."""
+    ordered, size = np.sort(rows, axis=0), len(rows)
+    quantiles = np.array([NormalDist().inv_cdf(k / (2 * size)) for k in range(1, 2 * size)])
+    doubled_ranks = [
+        np.searchsorted(known, column) + np.searchsorted(known, column, side="right")
+        for known, column in zip(ordered.T, rows.T, strict=True)
+    ]
+    return np.asarray(quantiles[np.array(doubled_ranks).T - 1])
+
+
+def _continuous(column: np.ndarray) -> bool:
+    """Ties would pass for a sharp density, and make a variable look like a cause."""
+    counts = np.unique(column, return_counts=True)[1]
+    return bool(counts @ (counts - 1) < _TIES * len(column) ** 2)
 
 
 def flexible_design(rows: np.ndarray) -> Design:
@@ -54,7 +77,8 @@ def flexible_design(rows: np.ndarray) -> Design:
     columns, usable = np.zeros((variables, width, size)), np.ones(variables, np.int64)
     _fill_columns(values, np.cos(np.pi * warped), columns, usable)
     flat = columns.reshape(-1, size)
-    return Design(size, width, usable, flat @ flat.T, flat.astype(np.float32))
+    shaped = np.array([_continuous(column) for column in rows.T])
+    return Design(size, width, usable, shaped, flat @ flat.T, flat.astype(np.float32))
 
 
 @kernel

@@ -19,21 +19,22 @@ _BOTH, _NOT_FIRST, _NOT_SECOND = 0, 1, 2
 
 
 @kernel
-def run_sweeps(target: Target, chain: Chain, seed: int, coolness: np.ndarray) -> float:
-    """One sweep per entry of `coolness`; returns the log posterior at the end.
+def run_sweeps(target: Target, chain: Chain, seed: int, sweeps: int, cool: float) -> float:
+    """Visit every node `sweeps` times; returns the log posterior at the end.
 
-    At coolness 1 every move keeps the posterior. Below it, reversals are accepted too readily,
+    With `cool` at 1 every move keeps the posterior. Below it, reversals are accepted too readily,
     which lets a new chain search among orders.
     """
     np.random.seed(seed)
     level, by_slab = 0.0, np.empty(len(target.effect_weights))
-    for cool in coolness:
+    for _ in range(sweeps):
         for node in range(chain.nodes):
             _change_parents(target, chain, node)
             for _ in range(_REVERSALS):
                 _reverse(target, chain, node, cool)
                 _place(chain, node)
         level = _draw_slab(target, chain, by_slab)
+        target.fit.work += chain.nodes * (10_000 + 20 * chain.nodes)
     return level
 
 

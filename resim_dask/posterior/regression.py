@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from resim_dask.jit import inline, step
+from resim_dask.jit import inline, kernel, step
 from resim_dask.models.linear_gaussian import add_scaled, dot
 from resim_dask.posterior.basis import BAND_ENDS, MOST_ROWS, Design
 from resim_dask.posterior.noise import KNOTS, SHAPES, log_densities, noise_gain
@@ -21,12 +21,13 @@ _BANDS = len(BAND_ENDS) - 1
 CURVE_COST = 1.0
 BAND_COST = 1.5
 _REFITS = 6
+_LENIENCE = 2.0
 _TINY = 1e-12
 
 
 def record(fields: list[Any]) -> np.dtype:
     """Kernels pass a record as one pointer; a tuple of arrays takes far longer to compile."""
-    return np.dtype((np.record, np.dtype(fields, align=True)))
+    return np.dtype(fields, align=True)
 
 
 Fit = Any
@@ -60,8 +61,17 @@ _FIT = record(
 
 def new_fit() -> Fit:
     fit = np.zeros(1, _FIT)[0]
-    fit.noise_shapes[:] = log_densities()
+    fit["noise_shapes"][:] = log_densities()
     return fit
+
+
+@kernel
+def fit_parents(design: Design, fit: Fit, dag: np.ndarray, child: int) -> float:
+    """`regress` on the child's parents in a DAG."""
+    has_parent = np.empty(len(dag), np.uint8)
+    for parent in range(len(dag)):
+        has_parent[parent] = dag[parent, child]
+    return regress(design, fit, child, has_parent)
 
 
 @step
@@ -73,21 +83,37 @@ def regress(design: Design, fit: Fit, child: int, has_parent: np.ndarray) -> flo
             fit.parents[fit.count] = parent
             fit.count += 1
     _fill(fit.amplitudes, fit.best_amplitudes, fit.count, 0.0)
-    best = latest = _evidence(design, fit)
+    straight = _evidence(design, fit)
+    with_noise = straight + _noise_gain(design, fit)
     if design.width == 1:
-        return best
-    _fill(fit.best_amplitudes, fit.amplitudes, fit.count, 1.0)
+        return with_noise
+    curved = _bend(design, fit, straight)
+    if curved > straight:
+        curved += _noise_gain(design, fit)
+        if curved > with_noise:
+            return curved
+    if fit.used > fit.count:
+        _fill(fit.amplitudes, fit.best_amplitudes, fit.count, 0.0)
+        _evidence(design, fit)
+    return with_noise
+
+
+@step
+def _bend(design: Design, fit: Fit, straight: float) -> float:
+    """Refit the amplitudes and the regression in turn, for as long as the evidence rises."""
+    # At first the noise includes the other parents' curves, so weak signs of a curve must do.
+    best, latest, lenience = straight, straight, _LENIENCE
     for refit in range(_REFITS):
-        # At first the noise includes the other parents' curves, so weak signs must do.
-        if not _refit_amplitudes(design, fit, 2.0 if refit < 2 else 0.0) and fit.used == fit.count:
+        if not _refit_amplitudes(design, fit, lenience):
             break
         previous, latest = latest, _evidence(design, fit)
         if latest > best:
             best = latest
             _fill(fit.best_amplitudes, fit.amplitudes, fit.count, 1.0)
-        if refit >= 2 and latest < previous + 0.5:
+        if not lenience and latest < previous + 1:
             break
-    if latest < best:
+        lenience = _LENIENCE * (refit == 0 and latest > previous)
+    if best > max(latest, straight):
         _fill(fit.amplitudes, fit.best_amplitudes, fit.count, 1.0)
         _evidence(design, fit)
     return best
@@ -128,8 +154,8 @@ def _evidence(design: Design, fit: Fit) -> float:
     for column in range(used):
         cost += np.log(fit.factor[column, column] ** 2 / fit.ridge[column]) / 2
     evidence: float = -(design.size - 1) / 2 * np.log(fit.left) - cost
-    fit.work += 2000 + fit.used * (fit.used**2 // 6 + 100 * fit.count + design.columns.shape[1])
-    return evidence + _noise_gain(design, fit) if design.columns.shape[1] else evidence
+    fit.work += 2000 + fit.used * (fit.used**2 // 6 + 100 * fit.count)
+    return evidence
 
 
 @step
@@ -199,12 +225,15 @@ def _refit_amplitudes(design: Design, fit: Fit, lenience: float) -> bool:
 
 @step
 def _noise_gain(design: Design, fit: Fit) -> float:
-    residuals, values = fit.residuals[: design.size], design.columns[fit.target]
+    if not design.shaped[fit.target // design.width]:
+        return 0.0
+    fit.work += 5000 + (fit.used + 20) * design.columns.shape[1] // 2
+    residuals, values = fit.residuals[: design.columns.shape[1]], design.columns[fit.target]
     for row in range(len(residuals)):
         residuals[row] = values[row]
     for term in range(fit.used):
         add_scaled(residuals, -np.float32(fit.coefficients[term]), design.columns[fit.chosen[term]])
-    return noise_gain(residuals, fit.noise_shapes, fit.spare)
+    return noise_gain(residuals, fit.noise_shapes, fit.spare) * design.size / len(residuals)
 
 
 @step

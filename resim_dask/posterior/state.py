@@ -85,14 +85,15 @@ def new_target(design: Design, constraints: Constraints) -> Target:
 
 def new_chain(dag: np.ndarray, order: np.ndarray) -> Chain:
     chain = np.zeros(1, _CHAIN)[0]
-    chain.nodes = len(dag)
-    chain.order[: len(dag)], chain.position[: len(dag)] = order, np.argsort(order)
+    chain["nodes"] = nodes = len(dag)
+    chain["order"][:nodes], chain["position"][:nodes] = order, np.argsort(order)
     _add_edges(chain, np.array(dag, order="C"))
     return chain
 
 
 def dag_of(chain: Chain) -> np.ndarray:
-    return np.array(chain.has_parent[: chain.nodes, : chain.nodes].T, np.bool_, order="C")
+    nodes = chain["nodes"]
+    return np.array(chain["has_parent"][:nodes, :nodes].T, np.bool_, order="C")
 
 
 def _candidates(design: Design, rules: np.ndarray) -> np.ndarray:
@@ -157,12 +158,3 @@ def score(target: Target, chain: Chain, child: int) -> float:
 def regression_of(regressions: np.ndarray, chain: Chain, child: int) -> Any:
     """The slot of the variable's regression, which holds it straight after a call of `score`."""
     return regressions[chain.key[child] & np.uint64(len(regressions) - 1)]
-
-
-@kernel
-def total_evidence(design: Design, fit: Fit, chain: Chain) -> float:
-    """The log evidence, but for the slab's part, for the chain's DAG under any design."""
-    total = 0.0
-    for child in range(chain.nodes):
-        total += regress(design, fit, child, chain.has_parent[child])
-    return total
