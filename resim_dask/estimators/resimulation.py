@@ -116,7 +116,7 @@ def scored_pairs(either_arrows: np.ndarray, redrawn: np.ndarray) -> np.ndarray:
     """Per trial, the pairs inside the redrawn set, and between it and any parent of it."""
     trials, variables = either_arrows.shape[:2]
     trial = np.arange(trials)[:, None]
-    involved = either_arrows[trial, :, redrawn].any(axis=1)
+    involved = np.logical_or.reduce(either_arrows[trial, :, redrawn], axis=1)
     involved[trial, redrawn] = True
     pairs = np.zeros_like(either_arrows)
     pairs[trial, redrawn] = involved[:, None, :]

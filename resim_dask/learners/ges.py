@@ -8,7 +8,8 @@ import numpy as np
 from resim_dask.errors import InputError
 from resim_dask.graphs.bitsets import word_for
 from resim_dask.learners.base import DEFAULT_PENALTY, Learner, LearnerSettings, Problem
-from resim_dask.learners.greedy_search import ANY_PAIR, BACKWARD, CORRELATED, UNSHIELDED, run_phases
+from resim_dask.learners.candidates import ANY_PAIR, BACKWARD, CORRELATED, UNSHIELDED
+from resim_dask.learners.greedy_search import run_phases
 from resim_dask.learners.regression import strength_threshold
 
 GES_PHASES = np.array([ANY_PAIR, BACKWARD])

@@ -4,29 +4,20 @@ Each target keeps its best operator, and is rescored only when a change could gi
 one. The kernel holds no state but the graph, so it can stop at any step and be called again.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from resim_dask.graphs.bitsets import (
-    Bits,
     Word,
     add,
-    after,
     assign,
     clear,
-    common_within,
     discard,
-    empty_sets,
-    first,
     has,
     intersect,
-    overlap,
     pop,
     size,
     subtract,
     unite,
-    within,
 )
 from resim_dask.graphs.pdag import (
     Pdag,
@@ -36,54 +27,23 @@ from resim_dask.graphs.pdag import (
     pdag_from_matrix,
     write_matrix,
 )
-from resim_dask.jit import helper, inline, kernel, step
-from resim_dask.learners.operators import can_be_parents, delete, insert, list_cliques, reach
+from resim_dask.jit import inline, kernel, step
+from resim_dask.learners.candidates import (
+    BACKWARD,
+    UNSHIELDED,
+    Best,
+    Limits,
+    Scratch,
+    is_still_valid,
+    new_workspace,
+    rescore,
+)
+from resim_dask.learners.operators import delete, insert
 from resim_dask.learners.regression import (
     WORK_PER_CALL,
     Regression,
-    list_stronger,
     new_regression,
-    regress_on,
-    start,
-    strength_to_add,
-    strength_to_keep,
 )
-
-# The kinds of phase. The first three insert: between variables that are correlated, that have a
-# common neighbour which is no collider between them, or between any.
-CORRELATED, UNSHIELDED, ANY_PAIR, BACKWARD = 0, 1, 2, 3
-# Beyond one clique per variable. Only a clique of more than ten undirected neighbours needs more.
-SPARE_CLIQUES = 1024
-
-
-class Limits(NamedTuple):
-    threshold: float
-    max_degree: int
-    max_parents: int
-
-
-class Best(NamedTuple):
-    """Each target's best operator. A gain is the distance of its strength from the threshold."""
-
-    gain: np.ndarray
-    source: np.ndarray
-    clique: Bits
-    # The nodes along paths that made a better Insert invalid.
-    watched: Bits
-    # Targets to rescore, and nodes at the degree cap.
-    stale: Bits
-    full: Bits
-    # Targets that have had an Insert spoilt by a path. The others check paths only when chosen.
-    wary: Bits
-
-
-class Scratch(NamedTuple):
-    cliques: Bits
-    members: np.ndarray
-    sources: Bits
-    strong: Bits
-    reached: Bits
-    frontier: Bits
 
 
 @kernel
@@ -102,7 +62,7 @@ def run_phases(
     nodes = len(matrix)
     graph, repair = pdag_from_matrix(matrix, word), new_repair(banned, word)
     fit = new_regression(correlation)
-    best, scratch = _new_workspace(nodes, word)
+    best, scratch = new_workspace(nodes, word)
     limits = Limits(threshold, max_degree, max_parents)
     for node in range(nodes):
         add(repair.pending, node)
@@ -118,16 +78,6 @@ def run_phases(
         finished += work < WORK_PER_CALL
     write_matrix(graph, matrix)
     return finished
-
-
-@helper
-def _new_workspace(nodes: int, word: Word) -> tuple[Best, Scratch]:
-    sets = empty_sets(7, nodes, word)
-    gain, source = np.empty(nodes, np.float64), np.empty(nodes, np.int64)
-    clique, watched = empty_sets(nodes, nodes, word), empty_sets(nodes, nodes, word)
-    best = Best(gain, source, clique, watched, sets[0], sets[1], sets[2])
-    cliques = np.empty((nodes + SPARE_CLIQUES, sets.shape[1]), type(word))
-    return best, Scratch(cliques, np.empty(nodes, np.int64), sets[3], sets[4], sets[5], sets[6])
 
 
 @step
@@ -146,11 +96,13 @@ def _run_phase(
     for node in range(len(best.gain)):
         add(best.stale, node)
         _note_degree(graph, best, limits, node)
+    if phase != BACKWARD:
+        subtract(best.stale, best.settled)
     steps = 0
     while True:
         target = pop(best.stale)
         while target >= 0:
-            work += _rescore(graph, repair, fit, best, scratch, required, limits, phase, target)
+            work += rescore(graph, repair, fit, best, scratch, required, limits, phase, target)
             target = pop(best.stale)
         target, gain = -1, 0.0
         for node in range(len(best.gain)):
@@ -161,7 +113,8 @@ def _run_phase(
         source, clique = best.source[target], best.clique[target]
         if phase == BACKWARD:
             delete(graph, repair, source, target, clique)
-        elif _is_still_valid(graph, best, scratch, source, target):
+            clear(best.settled)
+        elif is_still_valid(graph, best, scratch, source, target):
             insert(graph, repair, source, target, clique)
         else:
             add(best.stale, target)
@@ -184,21 +137,6 @@ def _note_degree(graph: Pdag, best: Best, limits: Limits, node: int) -> None:
 
 
 @inline
-def _is_still_valid(graph: Pdag, best: Best, scratch: Scratch, source: int, target: int) -> bool:
-    """Steps elsewhere can spoil an Insert: by the degree cap, a new neighbour or a new path."""
-    clique = best.clique[target]
-    if has(best.full, source) or not common_within(
-        graph.near[source], graph.neighbours[target], clique
-    ):
-        return False
-    reach(graph, target, clique, scratch.reached, scratch.frontier)
-    if has(scratch.reached, source):
-        add(best.wary, target)
-        return False
-    return True
-
-
-@inline
 def _mark_stale(
     graph: Pdag, repair: Repair, best: Best, phase: int, source: int, target: int
 ) -> None:
@@ -216,128 +154,3 @@ def _mark_stale(
             if has(best.watched[watcher], node):
                 add(best.stale, watcher)
         node = pop(repair.cut)
-
-
-@inline
-def _rescore(
-    graph: Pdag,
-    repair: Repair,
-    fit: Regression,
-    best: Best,
-    scratch: Scratch,
-    required: np.ndarray,
-    limits: Limits,
-    phase: int,
-    target: int,
-) -> int:
-    """Find the target's best valid operator, and return the work done."""
-    best.gain[target] = 0.0
-    clear(best.watched[target])
-    start(fit, target)
-    if phase != BACKWARD and not _list_sources(
-        graph, repair, fit, best, scratch, limits, phase, target
-    ):
-        return 0
-    parents = depth = regress_on(fit, graph.parents[target], 0, 0)
-    work = parents * parents + 1
-    for index in range(list_cliques(graph, target, scratch.cliques, scratch.members)):
-        clique = scratch.cliques[index]
-        if repair.has_knowledge and not can_be_parents(graph, target, clique):
-            continue
-        depth = regress_on(fit, clique, parents, depth)
-        work += 4 * depth + 4
-        if phase == BACKWARD:
-            _best_delete(graph, fit, best, required, limits, target, clique, depth)
-        elif depth < limits.max_parents:
-            _best_insert(graph, fit, best, scratch, limits, target, clique, depth)
-    return work * len(best.gain)
-
-
-@inline
-def _list_sources(
-    graph: Pdag,
-    repair: Repair,
-    fit: Regression,
-    best: Best,
-    scratch: Scratch,
-    limits: Limits,
-    phase: int,
-    target: int,
-) -> bool:
-    """Write the sources that this phase may join to the target; return whether there are any."""
-    if has(best.full, target):
-        return False
-    sources = scratch.sources
-    clear(sources)
-    if phase == UNSHIELDED:
-        between = first(graph.near[target])
-        while between >= 0:
-            if has(graph.children[target], between):
-                unite(sources, graph.children[between])
-                unite(sources, graph.neighbours[between])
-            else:
-                unite(sources, graph.near[between])
-            between = after(graph.near[target], between)
-    else:
-        list_stronger(fit, target, 0, limits.threshold if phase == CORRELATED else -1.0, sources)
-    subtract(sources, graph.near[target])
-    subtract(sources, repair.banned[target])
-    subtract(sources, best.full)
-    return overlap(sources, sources)
-
-
-@inline
-def _best_insert(
-    graph: Pdag,
-    fit: Regression,
-    best: Best,
-    scratch: Scratch,
-    limits: Limits,
-    target: int,
-    clique: Bits,
-    depth: int,
-) -> None:
-    """Chickering's theorem 15: the clique holds NA(y, x), and blocks every path from y to x."""
-    wary, paths_are_known = has(best.wary, target), False
-    list_stronger(fit, target, depth, limits.threshold + best.gain[target], scratch.strong)
-    intersect(scratch.strong, scratch.sources)
-    source = first(scratch.strong)
-    while source >= 0:
-        gain = strength_to_add(fit, target, depth, source) - limits.threshold
-        if gain > best.gain[target] and common_within(
-            graph.near[source], graph.neighbours[target], clique
-        ):
-            if wary and not paths_are_known:
-                reach(graph, target, clique, scratch.reached, scratch.frontier)
-                paths_are_known = True
-            if wary and has(scratch.reached, source):
-                unite(best.watched[target], scratch.reached)
-            else:
-                _keep(best, target, gain, source, clique)
-        source = after(scratch.strong, source)
-
-
-@inline
-def _best_delete(
-    graph: Pdag,
-    fit: Regression,
-    best: Best,
-    required: np.ndarray,
-    limits: Limits,
-    target: int,
-    clique: Bits,
-    depth: int,
-) -> None:
-    """Chickering's theorem 17. Here the clique includes the source, if that is a neighbour."""
-    for position in range(depth):
-        source = fit.predictors[position]
-        if within(clique, graph.near[source]) and not required[source, target]:
-            gain = limits.threshold - strength_to_keep(fit, target, depth, position)
-            if gain > best.gain[target]:
-                _keep(best, target, gain, source, clique)
-
-
-@inline
-def _keep(best: Best, target: int, gain: float, source: int, clique: Bits) -> None:
-    best.gain[target], best.source[target] = gain, source
-    assign(best.clique[target], clique)
