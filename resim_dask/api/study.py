@@ -33,7 +33,7 @@ def run_study(
     *,
     timeout: float = 3600,
     wait: float = 300,
-    task_seconds: float = 0.5,
+    task_seconds: float = 0.75,
     progress: bool = True,
 ) -> "xarray.Dataset":
     """Compute the cells of `job` that `store` lacks, and return the whole stored cube.
@@ -74,8 +74,8 @@ def run_study(
 def open_cube(store: Store, *, chunked: bool = True) -> "xarray.Dataset":
     """The stored cube, read lazily. Cells that are not done are NaN in every float variable.
 
-    chunked: whether the arrays are Dask's, which compute chunk by chunk. If not, the cube opens
-    sooner, and whatever slice is used is read whole.
+    chunked: whether the arrays are Dask's, which compute chunk by chunk. If not, whatever slice
+    is used is read whole, which is quicker for small cubes.
     """
     return read_cube(Location(store), chunked)
 

@@ -15,7 +15,7 @@ from resim_dask.sweep.store import read
 # What a batch of unmeasured cells counts for, in deciding how many tasks to keep in flight.
 _UNMEASURED_SECONDS = 4.0
 _SHORTEST_SECONDS = 0.2
-_MOST_BYTES = 2**20
+_MOST_BYTES = 2**22
 _MOST_CELLS = 4096
 
 

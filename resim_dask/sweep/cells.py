@@ -1,6 +1,7 @@
 """The program that computes cells: `python -m resim_dask.sweep.cells`, driven by sidecar.py.
 
-It reads pickles from standard input and answers on standard output.
+It reads pickles from standard input and answers on standard output. Its argument is a file in
+which it keeps the position of the cell in progress, which outlives a crash and wakes nobody.
 """
 
 import os
@@ -23,11 +24,12 @@ from resim_dask.sweep.protocol import Request, Study, Values
 
 # Finished cells are handed over this often, so that a later crash in the batch spares them.
 _HAND_OVER_SECONDS = 1.0
-Send = Callable[[Any], None]
 
 
-def compute(study: Study, grid: Grid, batch: Batch, cells: Sequence[int], send: Send) -> None:
-    """Send each cell's position as it starts, and Outcomes that cover all the cells."""
+def compute(
+    study: Study, grid: Grid, batch: Batch, cells: Sequence[int], begin: Callable[[int], None]
+) -> Iterator[Outcome]:
+    """Outcomes that cover the cells. `begin` hears of each as it starts."""
     methods, replicates, stops = (
         a.tolist() for a in (batch.methods, batch.replicates, batch.stops)
     )
@@ -38,7 +40,7 @@ def compute(study: Study, grid: Grid, batch: Batch, cells: Sequence[int], send: 
         requests = [Request(batch.labels[methods[c]], stops[c], batch.earlier.get(c)) for c in unit]
         answers: Iterator[Values] | None = None
         for turn, cell in enumerate(unit):
-            send(cell)
+            begin(cell)
             start = time.perf_counter()
             try:
                 if answers is None:
@@ -49,9 +51,9 @@ def compute(study: Study, grid: Grid, batch: Batch, cells: Sequence[int], send: 
                 results.outcome.failures[cell] = describe(error)
                 answers = None
             if time.perf_counter() - handed_over > _HAND_OVER_SECONDS:
-                send(results.take())
+                yield results.take()
                 handed_over = time.perf_counter()
-    send(results.take())
+    yield results.take()
 
 
 def describe(error: BaseException) -> str:
@@ -100,8 +102,16 @@ class _Results:
         outcome, rows = self.outcome, self.rows
         self.outcome, self.rows = Outcome(), []
         if rows:
-            outcome.values.update({name: np.array([r[name] for r in rows]) for name in self.specs})
+            for name in self.specs:
+                outcome.values[name] = _narrowed(np.array([row[name] for row in rows]))
         return outcome
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Counts are small, and most of what travels."""
+    if values.dtype.kind in "iu" and values.size and values.min() >= 0:
+        return values.astype(np.min_scalar_type(values.max()))
+    return values
 
 
 def _listen(source: BinaryIO, inbox: queue.SimpleQueue[Any]) -> None:
@@ -128,6 +138,11 @@ def main() -> None:
         except OSError:
             os._exit(0)
 
+    in_progress = np.memmap(sys.argv[1], np.int64).data
+
+    def begin(cell: int) -> None:
+        in_progress[0] = cell
+
     try:
         study = pickle.loads(inbox.get())
         grid = Grid.of(study.layout())
@@ -139,7 +154,8 @@ def main() -> None:
     send(None)
     while True:
         batch, cells = inbox.get()
-        compute(study, grid, pickle.loads(batch), cells, send)
+        for outcome in compute(study, grid, pickle.loads(batch), cells, begin):
+            send(outcome)
         send(None)
 
 

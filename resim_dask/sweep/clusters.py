@@ -16,9 +16,14 @@ from resim_dask.errors import InputError
 
 _MOST_LOCAL_WORKERS = max(64, 4 * CPU_COUNT)
 _CONNECT_SECONDS = 10.0
+# Dask's monitors would take a few percent of a core from the cells.
 _LOCAL_SETTINGS = {
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.admin.system-monitor.disk": False,
+    "distributed.scheduler.active-memory-manager.start": False,
     "distributed.worker.profile.enabled": False,
-    "distributed.scheduler.work-stealing-interval": "100ms",
+    "distributed.scheduler.work-stealing-interval": "250ms",
 }
 
 
@@ -70,7 +75,7 @@ def local_client(
             memory_limit=None,
             silence_logs=logging.CRITICAL,
         ) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        Client(cluster, set_as_default=False, direct_to_workers=True) as client,
     ):
         yield client
 

@@ -38,12 +38,12 @@ def read_cube(location: Location, chunked: bool = True) -> "xarray.Dataset":
             return read_cube(location, chunked)  # It grew between the two reads.
     done = cube["status"].variable == DONE
     if not done.all():
-        for name, array in cube.data_vars.items():
+        for key, array in cube.data_vars.items():
             if array.dtype.kind == "f":
-                cube[name] = array.variable.where(
+                cube[key] = array.variable.where(
                     done if "method" in array.dims else done.any("method")
                 )
-                cube[name].attrs = array.attrs
+                cube[key].attrs = array.attrs
     return cube
 
 
@@ -64,7 +64,7 @@ def read_status(location: Location) -> dict[str, Any]:
             }
             for method, replicate in np.argwhere(status[scenario] == FAILED).tolist()
         ]
-    last_job = status[*np.ix_(asked["scenarios"], asked["methods"]), : asked["replicates"]]
+    last_job = status[np.c_[asked["scenarios"]], asked["methods"], : asked["replicates"]]
     lengths = np.unique(stored.iterations_done[status == DONE])
     return _count(status) | {
         "last_job": _count(last_job),

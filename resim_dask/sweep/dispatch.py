@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import cloudpickle
 from distributed import Client, Future, KilledWorker
@@ -44,6 +44,7 @@ class Dispatcher:
             self._study = cloudpickle.dumps(study)
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(f"the job cannot be sent to workers: {error}") from None
+        self._loop = cast(Any, client.loop).asyncio_loop
         self._id, self._sent = uuid.uuid4().hex[:12], 0
         self._flights: dict[futures.Future[Any], _Flight] = {}
         self._admitted: set[str] = set()
@@ -83,7 +84,7 @@ class Dispatcher:
             key=(f"cells-{self._id}", self._sent),
             priority=-self._sent,
         )
-        fetch = asyncio.run_coroutine_threadsafe(_result(task), self._client.loop.asyncio_loop)
+        fetch = asyncio.run_coroutine_threadsafe(_result(task), self._loop)
         self._flights[fetch] = _Flight(batch, seconds, task)
 
     def collect(self, patience: float) -> Iterator[tuple[Batch, list[Outcome] | None]]:

@@ -35,6 +35,8 @@ def compute(
     """Returns the number of cells that failed."""
     progress = Progress(plan.missing, options.progress)
     progress.note(f"Computing {plan.missing:,} of {counted(plan.asked, 'cell')} for {location}")
+    for note in getattr(plan.study, "notes", ()):
+        progress.note(note)
     with ExitStack() as stack:
         if client is None:
             client = stack.enter_context(
@@ -61,6 +63,9 @@ class _Feeder:
         # Cells that twice went down with a worker, perhaps through a neighbour's fault.
         self.suspects: deque[Batch] = deque()
         self.trying_suspect = False
+        # When the first result came, and the seconds that cells have taken since.
+        self.first_result: float | None = None
+        self.computed_seconds = 0.0
 
     def finish(self) -> None:
         shown = -math.inf
@@ -106,6 +111,8 @@ class _Feeder:
 
     def _settle(self, batch: Batch, outcome: Outcome) -> None:
         self.batcher.measure(batch, outcome)
+        self.first_result = self.first_result or time.monotonic()
+        self.computed_seconds += sum(outcome.seconds)
         if batch.is_piece:
             if whole := self.batcher.pieces.join(batch, outcome):
                 self.batcher.ready.appendleft(whole)
@@ -120,5 +127,10 @@ class _Feeder:
     def _show(self) -> None:
         threads, left = self.dispatcher.threads, self.batcher.unsent_seconds()
         if left is not None:
-            left = (left + self.dispatcher.seconds) / max(threads, 1)
+            speed = float(max(threads, 1))
+            # Over many short tasks the speed is known, with every overhead in it.
+            elapsed = time.monotonic() - (self.first_result or math.inf)
+            if elapsed > 10 and self.progress.done > 100 * threads:
+                speed = min(speed, self.computed_seconds / elapsed) or speed
+            left = (left + self.dispatcher.seconds) / speed
         self.progress.show(threads, left)

@@ -45,7 +45,7 @@ class Grid:
             name: Variable(tuple(spec["dims"]), spec["dtype"], spec["meaning"])
             for name, spec in raw["variables"].items()
         }
-        return cls(**raw | {"variables": variables})
+        return replace(cls(**raw), variables=variables)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

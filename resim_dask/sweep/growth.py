@@ -23,7 +23,10 @@ _BOOKKEEPING = {
     "iterations_done": Variable(CELL, "int32", "the number of valid entries along iteration"),
     REASON: Variable(CELL, "str", "why the cell failed"),
 }
-_FLAGS = {"flag_values": [MISSING, DONE, FAILED], "flag_meanings": "missing done failed"}
+_FLAGS: dict[str, Any] = {
+    "flag_values": [MISSING, DONE, FAILED],
+    "flag_meanings": "missing done failed",
+}
 _CHUNK_BYTES = 2**19
 _COORDINATE_CHUNK = 4096
 _PACKAGES = ("resim-dask", "numpy", "scipy", "numba", "dask", "zarr")

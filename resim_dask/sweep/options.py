@@ -12,5 +12,5 @@ class RunOptions(Settings):
     cluster: str | None = None
     timeout: float = Field(default=3600, gt=0)
     wait: float = Field(default=300, gt=0)
-    task_seconds: float = Field(default=0.5, gt=0)
+    task_seconds: float = Field(default=0.75, gt=0)
     progress: bool = True

@@ -43,7 +43,7 @@ class Plan:
         iterations = np.zeros(len(grid.methods), np.int32)
         iterations[methods] = list(layout.methods.values())
         todo = np.zeros(grid.shape, bool)
-        todo[*np.ix_(scenarios, methods), : layout.replicates] = True
+        todo[np.c_[scenarios], methods, : layout.replicates] = True
         asked = int(todo.sum())
         todo &= (status != DONE) | (done < iterations[:, None])
         return cls(study, layout, stored, grid, identity, status, done, iterations, asked, todo)

@@ -53,7 +53,10 @@ class Request:
 
 
 class Study(Protocol):
-    """A validated job. It is sent to the workers by value, with any input data inside it."""
+    """A validated job. It is sent to the workers by value, with any input data inside it.
+
+    It may also have `notes`, lines about its inputs that a run prints first.
+    """
 
     @property
     def kind(self) -> str:

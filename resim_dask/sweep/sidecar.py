@@ -10,10 +10,13 @@ import queue
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from resim_dask.errors import InputError
 from resim_dask.sweep.batch import Batch, Outcome
@@ -46,7 +49,7 @@ class Sidecar:
         pending, crashed = list(range(len(batch))), set()
         while pending:
             child = self.start()
-            child.cell, child.since = pending[0], time.monotonic()
+            child.expect(pending[0])
             child.send((pickle.dumps(batch, pickle.HIGHEST_PROTOCOL), pending))
             while isinstance(message := child.receive(timeout), Outcome):
                 outcomes.append(message)
@@ -78,6 +81,7 @@ class Sidecar:
                 child.end()
                 raise InputError(f"a worker could not load the job: {message}")
             if message is None:
+                child.unlink()
                 return child
             reason = child.end()
         raise InputError(f"a worker could not load the job: it {reason}")
@@ -101,20 +105,36 @@ class Sidecar:
 
 class _Child:
     def __init__(self) -> None:
+        with tempfile.NamedTemporaryFile(prefix="resim-", delete=False) as file:
+            file.write(bytes(8))
+        self._file, self._in_progress = file.name, np.memmap(file.name, np.int64)
         path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "resim_dask.sweep.cells"],
+            [sys.executable, "-P", "-m", "resim_dask.sweep.cells", self._file],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD | {"PYTHONPATH": path},
             # Ctrl-C is the driver's to handle.
             start_new_session=True,
         )
-        # The cell in progress, and when it began.
-        self.cell, self.since = 0, 0.0
+        self.expect(0)
         self.timed_out = False
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
+
+    @property
+    def cell(self) -> int:
+        """The cell in progress."""
+        return int(self._in_progress[0])
+
+    def expect(self, cell: int) -> None:
+        self._in_progress[0] = self._seen = cell
+        self._since = time.monotonic()
+
+    def unlink(self) -> None:
+        """Once both ends have mapped the file, it needs no name."""
+        with suppress(OSError):
+            os.unlink(self._file)
 
     def send(self, message: Any) -> None:
         assert self.process.stdin
@@ -127,7 +147,9 @@ class _Child:
         while True:
             with suppress(queue.Empty):
                 return self._inbox.get(timeout=0.1)
-            self.timed_out = time.monotonic() - self.since > timeout
+            if (cell := self.cell) != self._seen:
+                self._seen, self._since = cell, time.monotonic()
+            self.timed_out = time.monotonic() - self._since > timeout
             # A process that a plug-in forked can keep the pipe open after a crash.
             if self.timed_out or self.process.poll() is not None:
                 self._kill()
@@ -137,6 +159,7 @@ class _Child:
         """Make sure that it is gone, and say how it went."""
         self._kill()
         code = self.process.wait()
+        self.unlink()
         with suppress(OSError):
             assert self.process.stdin
             self.process.stdin.close()
@@ -156,8 +179,5 @@ class _Child:
         assert self.process.stdout
         with self.process.stdout as source, suppress(EOFError, pickle.UnpicklingError):
             while True:
-                if isinstance(message := pickle.load(source), int):
-                    self.cell, self.since = message, time.monotonic()
-                else:
-                    self._inbox.put(message)
+                self._inbox.put(pickle.load(source))
         self._inbox.put(_ENDED)

@@ -1,4 +1,4 @@
-"""Store finished cells, a second's worth at a time, while the driver goes on feeding workers."""
+"""Store finished cells, some seconds' worth at a time, while the driver feeds workers."""
 
 import time
 from collections.abc import Callable
@@ -15,8 +15,9 @@ from resim_dask.sweep.location import Location
 from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.store import REASON
 
-FLUSH_SECONDS = 1.0
-_MOST_BYTES = 2**24
+# The first cells show soon; later, fewer writes leave more of the machine to the workers.
+_FIRST_FLUSH_SECONDS, _FLUSH_SECONDS = 0.5, 3.0
+_MOST_BYTES = 2**23
 
 
 class _Rows(NamedTuple):
@@ -33,6 +34,7 @@ class Writer:
             self._arrays = grow(location, plan)
         self._thread = ThreadPoolExecutor(1)
         self._flushing: Future[None] | None = None
+        self._interval = _FIRST_FLUSH_SECONDS
         self._clear()
 
     def add(self, batch: Batch, outcome: Outcome) -> None:
@@ -58,7 +60,10 @@ class Writer:
     def tick(self) -> None:
         if self._flushing and not self._flushing.done():
             return
-        if time.monotonic() - self._since > FLUSH_SECONDS:
+        # A failed write stops the run now, and not when the next slow cell ends.
+        self._wait()
+        if time.monotonic() - self._since > self._interval and self._buffer:
+            self._interval = min(2 * self._interval, _FLUSH_SECONDS)
             self._flush()
 
     def close(self) -> None:

@@ -23,6 +23,9 @@ THOROUGH = bool(os.environ.get("RESIM_THOROUGH"))
 _DRIVER = """
 import pickle, signal, sys
 from resim_dask import run_study
+from resim_dask.sweep import writer
+# Always writing, so that a kill is likely to land in a write.
+writer._FIRST_FLUSH_SECONDS = writer._FLUSH_SECONDS = 0.02
 signal.signal(signal.SIGINT, signal.default_int_handler)
 study, options = pickle.loads(bytes.fromhex(sys.argv[1]))
 run_study(study, **options)

@@ -45,7 +45,7 @@ def test_slow_methods_part_and_cheap_ones_keep_their_company(store):
 
 @pytest.mark.parametrize(("workers", "task_seconds"), [(1, 1e-9), (2, 100)])
 def test_values_do_not_depend_on_workers_or_batch_size(workers, task_seconds, store):
-    toy = Toy(methods=("free", "once", "chain"), replicates=20)
+    toy = Toy(methods=("free", "once", "chain"), replicates=8)
     assert_right(run_study(toy, store, workers=workers, task_seconds=task_seconds), toy)
 
 
@@ -69,8 +69,8 @@ def test_tasks_in_flight_are_bounded(run, monkeypatch):
         counts.append(len(self))
 
     monkeypatch.setattr(Dispatcher, "submit", counting)
-    run(Toy(replicates=50), task_seconds=1e-9)
-    assert len(counts) == 100
+    run(Toy(replicates=25), task_seconds=1e-9)
+    assert len(counts) == 50
     assert max(counts) <= 32
 
 

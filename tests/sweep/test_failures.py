@@ -30,10 +30,17 @@ def reasons(store):
 
 
 def gone(processes):
-    with suppress(psutil.NoSuchProcess):
-        if processes[0].status() != psutil.STATUS_ZOMBIE:
-            return False
-    return len(processes) == 1 or gone(processes[1:])
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                return False
+    return True
+
+
+def wait_for_more_cells(store):
+    # The count first falls if the run extends cells.
+    counts = [count_done(store)]
+    wait_until(lambda: counts.append(count_done(store)) or counts[-1] > counts[-2])
 
 
 def test_bad_cells_are_recorded_while_the_rest_finish_and_are_retried(run, store, tmp_path, capfd):
@@ -94,8 +101,7 @@ def test_values_that_do_not_fit_the_cube_fail_their_cell(run, store):
 
 
 def test_during_a_run_readers_see_whole_cells_writers_are_refused_and_ctrl_c_keeps_work(run, store):
-    toy = Toy(replicates=400, pause=0.01, faults={(2, "chain", 0): "hang with the GIL"})
-    toy = toy.but(sizes=(1, 3, 2))
+    toy = Toy((1, 3, 2), replicates=400, pause=0.01, faults={(2, "chain", 0): "hang with the GIL"})
     with start_driver(toy, store, workers=2) as driver:
         wait_until(lambda: count_done(store) > 0)
         cube = open_cube(store)
@@ -116,25 +122,28 @@ def test_during_a_run_readers_see_whole_cells_writers_are_refused_and_ctrl_c_kee
 
 def test_killed_drivers_and_workers_leave_a_store_that_resumes(run, store, tmp_path):
     rng = np.random.default_rng(0)
-    toy = Toy(sizes=(1,), methods=("chain",), replicates=20, pause=0.002)
-    for kill in range(40 if THOROUGH else 3):
+    toy = Toy(sizes=(1,), methods=("chain",), replicates=100, pause=0.01)
+    for kill in range(42 if THOROUGH else 3):
         # Every attempt grows the store, so that a kill can land in a growth or an extension.
         toy = toy.but(
-            sizes=tuple(range(1, 2 + kill // 8)),
+            sizes=tuple(range(1, 2 + kill // 12)),
             methods=("chain", "free", "once")[: 1 + kill],
-            replicates=toy.replicates + 7,
-            iterations=toy.iterations + kill % 2,
+            replicates=toy.replicates + 30,
+            iterations=toy.iterations + 4 * (kill % 4 == 1),
         )
-        with start_driver(toy, store, workers=2) as driver:
+        with start_driver(toy, store, workers=2, task_seconds=0.05) as driver:
+            # Growth follows this line at once.
             next(line for line in driver.stderr if line.startswith("Dashboard"))
-            # Growth comes at once; cells are stored from about a second later.
-            time.sleep(rng.uniform(0, 0.15) if kill % 3 == 1 else rng.uniform(0.2, 1.6))
-            with suppress(psutil.NoSuchProcess):
-                children = psutil.Process(driver.pid).children()
-                if children and kill % 2 == 0:
-                    children[0].kill()
-                    time.sleep(rng.uniform(0, 0.6))
+            if kill % 3 != 1:
+                wait_for_more_cells(store)
+            children = psutil.Process(driver.pid).children()
+            if kill % 3 == 2:
+                children[0].kill()
+            time.sleep(rng.uniform(0, 0.15 if kill % 3 == 1 else 0.5))
+            assert driver.poll() is None
             driver.kill()
-        wait_until(lambda children=children: not children or gone(children), 10)
+        wait_until(lambda children=children: gone(children), 10)
+    assert 0 < count_done(store) < len(toy.sizes) * 3 * toy.replicates
+    assert not reasons(store)
     toy = toy.but(pause=0)
     assert_same(run(toy), run(toy, tmp_path / "undisturbed.zarr"))

@@ -5,6 +5,7 @@ import shutil
 import warnings
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +14,6 @@ import zarr
 
 from resim_dask import InputError, open_cube, run_study
 from resim_dask.sweep import cells
-from resim_dask.sweep.batch import Outcome
 from resim_dask.sweep.batcher import Batcher
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.plan import Plan
@@ -38,9 +38,7 @@ def fill(toy, store, batches=None):
     batcher = Batcher(plan, 1.0)
     with closing(Writer(location, plan, lambda: None)) as writer:
         for batch, _ in itertools.islice(iter(lambda: batcher.next(1), None), batches):
-            sent = []
-            cells.compute(toy, plan.grid, batch, range(len(batch)), sent.append)
-            for outcome in (each for each in sent if isinstance(each, Outcome)):
+            for outcome in cells.compute(toy, plan.grid, batch, range(len(batch)), lambda _: None):
                 batcher.measure(batch, outcome)
                 writer.add(batch, outcome)
 
@@ -180,6 +178,17 @@ def test_a_later_format_and_a_missing_store_are_named(store):
     (store / "zarr.json").write_text(json.dumps(root))
     with pytest.raises(InputError, match="format version 2"):
         open_cube(store)
+
+
+def test_a_store_of_format_1_opens_whole_and_grows(store):
+    # Written once, by the first release; never regenerate it.
+    shutil.unpack_archive(Path(__file__).with_name("format-1.zip"), store)
+    cube = open_cube(store)
+    assert cube["status"].values.sum(axis=(1, 2)).tolist() == [7, 6]
+    assert_right(cube.isel(scenario=[1]), Toy(sizes=(2,)))
+    assert "bad luck" in status_of(store)["failures"][0]["reason"]
+    fill(Toy(iterations=5, replicates=4), store)
+    assert_right(open_cube(store), Toy(iterations=5, replicates=4))
 
 
 def test_too_many_cells_are_refused_at_once(store):
