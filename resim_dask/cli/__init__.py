@@ -1,5 +1,6 @@
 """The `resim` command. Each command imports its work inside its function, so `--help` is quick."""
 
+import gc
 import io
 import sys
 
@@ -23,8 +24,12 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A column's name must not stop the output on a console that lacks one of its letters.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports make millions of objects and no garbage; scanning them costs half a second a command.
+    gc.set_threshold(100_000)
     try:
         app()
     except InputError as error:
         print(f"resim: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()

@@ -6,14 +6,15 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
 
-from resim_dask.data.sample import Sample, from_rows
+from resim_dask.data.sample import from_rows
 from resim_dask.errors import naming_field
 from resim_dask.estimators import make_estimator
 from resim_dask.estimators.base import Case, Estimator
 from resim_dask.estimators.estimate import summarise
 from resim_dask.graphs.accuracy import COUNTS, MEASURES
 from resim_dask.graphs.constraints import Constraints
-from resim_dask.learners import LEARNERS, learn, make_learner, plug_in
+from resim_dask.graphs.graph import default_names
+from resim_dask.learners import learn, make_learner, plug_in
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
 from resim_dask.learners.plug_ins import fingerprint
 from resim_dask.models.families import simulate
@@ -76,7 +77,7 @@ class AccuracyStudy:
         return self.settings.job()
 
     def identity(self) -> dict[str, Any]:
-        as_used = self.learner(self.settings.learner, _problem(_tiny_sample())).settings
+        as_used = self.learner(self.settings.learner, free_problem(4, 50)).settings
         return {
             "seed": self.settings.seed,
             "learner": as_used.model_dump(mode="json"),
@@ -87,12 +88,15 @@ class AccuracyStudy:
         }
 
     def warm_up(self) -> None:
-        sample = _tiny_sample()
+        sample = from_rows(simulate("linear", 4, 3, 50, np.random.default_rng(0))[1])
+        problem = free_problem(4, 50)
         ours = [
-            name for name in self.functions if LEARNERS.get(name, "").startswith(("ges", "boss"))
+            make_learner(LearnerSettings(name=name), problem)
+            for name, function in self.functions.items()
+            if function is None
         ]
-        for name in ours or ["fges"]:
-            learner = make_learner(LearnerSettings(name=name), _problem(sample))
+        compiled = [learner for learner in ours if not learner.reads_rows]
+        for learner in compiled or [make_learner(LearnerSettings(), problem)]:
             case = Case(sample, learn(learner, sample), learner)
         for name in {method.name for method in self.estimators.values()}:
             make_estimator(name).run(case, np.random.SeedSequence(0), range(1))
@@ -127,9 +131,6 @@ class AccuracyStudy:
         return {"estimate": value, "low": low, "high": high, "counts": stored}
 
 
-def _tiny_sample() -> Sample:
-    return from_rows(simulate("linear", 4, 3, 50, np.random.default_rng(0))[1])
-
-
-def _problem(sample: Sample) -> Problem:
-    return Problem(sample.names, sample.size, Constraints.none(len(sample.names)))
+def free_problem(variables: int, size: int) -> Problem:
+    """Unnamed variables, and no knowledge."""
+    return Problem(default_names(variables), size, Constraints.none(variables))

@@ -11,14 +11,18 @@ from resim_dask.data.sample import MAX_VARIABLES, check_size, from_rows
 from resim_dask.errors import look_up
 from resim_dask.estimators.base import Case
 from resim_dask.graphs.accuracy import MEASURES, count, scores
-from resim_dask.graphs.constraints import Constraints
-from resim_dask.graphs.graph import default_names
-from resim_dask.learners.base import LearnerSettings, Problem
+from resim_dask.learners.base import LearnerSettings
 from resim_dask.learners.checked import first_graph
 from resim_dask.models.families import FAMILIES, simulate
 from resim_dask.seeds import seed_sequence, stream
 from resim_dask.settings import Settings
-from resim_dask.studies.accuracy_cells import PER_MEASURE, VARIABLES, AccuracyJob, AccuracyStudy
+from resim_dask.studies.accuracy_cells import (
+    PER_MEASURE,
+    VARIABLES,
+    AccuracyJob,
+    AccuracyStudy,
+    free_problem,
+)
 from resim_dask.studies.job import Scenarios
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
 
@@ -70,7 +74,7 @@ class ResimulationStudy(AccuracyStudy):
             scenario = {**each.model_dump(exclude={"learner"}), "learner": label}
             scenarios[tuple(scenario.values())] = scenario
             self.check_methods(each.variables)
-            self.learner(self.learners[label], _problem(each.variables, each.samples))
+            self.learner(self.learners[label], free_problem(each.variables, each.samples))
         self.scenarios: list[Scenario] = list(scenarios.values())
 
     def layout(self) -> Layout:
@@ -84,17 +88,13 @@ class ResimulationStudy(AccuracyStudy):
         seed = self.settings.seed
         truth, rows = simulate(**recipe, rng=stream(seed, "data", recipe, replicate))
         sample = from_rows(rows)
-        problem = _problem(len(truth), sample.size)
+        problem = free_problem(len(truth), sample.size)
         learner = self.learner(self.learners[str(scenario["learner"])], problem)
         case = Case(sample, first_graph(learner, sample)[0].matrix, learner)
         actual = scores(count(truth, case.graph))[: len(MEASURES)]
         for request in requests:
             cell = self.cell(case, seed_sequence(seed, request.method, recipe, replicate), request)
             yield {**cell, "actual": actual, "error": cell["estimate"] - actual}
-
-
-def _problem(variables: int, samples: int) -> Problem:
-    return Problem(default_names(variables), samples, Constraints.none(variables))
 
 
 def load(raw: dict[str, Any], folder: Path) -> ResimulationStudy:
