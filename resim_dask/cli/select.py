@@ -1,7 +1,9 @@
 """`resim select`."""
 
+import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -84,7 +86,8 @@ def select(
     problem, names, target, notes = _problem(table, target)
     for text in notes:
         note(f"Note: {text}")
-    selection = selector.select(problem, np.random.default_rng(seed), _progress())
+    with _stopped_at_once():
+        selection = selector.select(problem, np.random.default_rng(seed), _progress())
     heading = {
         "target": target,
         "rows": problem.size,
@@ -141,6 +144,18 @@ def _problem(table: "Table", target: str) -> tuple["Problem", list[str], str, li
         problem = from_rows(x, rows[:, position], names, target)
         notes += row_number_notes(names, x)
     return problem, names, target, [*notes, *problem.notes]
+
+
+@contextmanager
+def _stopped_at_once() -> Iterator[None]:
+    """Let Ctrl-C end the process: at the limits of size, one Gibbs scan can take many seconds."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _progress() -> Callable[[float], None]:

@@ -10,7 +10,7 @@ from resim_dask.errors import InputError
 from resim_dask.selection.design import WHOLE_GRAM, Design, from_columns, from_products
 
 MAX_PREDICTORS = 50_000
-MAX_CELLS = 250_000_000
+MAX_CELLS = 200_000_000
 MIN_ROWS = 4
 # Of a longer table only the Gram matrix is kept, so that no later step depends on its length.
 KEPT_ROWS = 2_000
