@@ -60,7 +60,7 @@ def _clean_sample(data: Any) -> Sample | None:
     """The Sample of a table that needs no tidying, at almost no cost beyond `as_sample`."""
     if isinstance(data, Sample):
         return data
-    if not hasattr(data, "shape"):
+    if not hasattr(type(data), "shape"):
         return None
     try:
         sample = as_sample(data)

@@ -135,7 +135,7 @@ def missed_table(graph: Graph, outcomes: Outcomes) -> pd.DataFrame:
 
 def linearity_table(names: tuple[str, ...], misfits: list[Misfit]) -> pd.DataFrame:
     rows = [(names[variable], *rest) for variable, *rest in misfits]
-    return pd.DataFrame(rows, columns=list(Misfit._fields)).astype({"rejected": bool})
+    return pd.DataFrame(rows, columns=list(Misfit._fields))
 
 
 def _records(frame: pd.DataFrame | None) -> list[dict[str, Any]] | None:

@@ -3,9 +3,10 @@
 import math
 import os
 import pickle
+import signal
 import time
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing.pool import ThreadPool
 from typing import Any, NamedTuple
 
@@ -45,15 +46,15 @@ def run_tasks(
             return collected.joined
         # Our own learners release the interpreter's lock, so threads are enough for them.
         if client is None and case.learner.reads_rows:
-            from resim_dask.sweep.clusters import local_client
-
-            client = stack.enter_context(local_client(workers))
+            client = stack.enter_context(_own_workers(workers))
         threads = max(1, sum(client.nthreads().values())) if client else workers or 1
         parts = [part for task in waiting for part in _split(task, threads, each)]
         finished = _on_client(case, parts, client) if client else _on_threads(case, parts, threads)
-        collected.restart_clock(threads)
-        for part, trials in stack.enter_context(closing(finished)):
+        for number, (part, trials) in enumerate(stack.enter_context(closing(finished))):
             collected.add(part, trials)
+            # A worker's first part also pays for its imports.
+            if number < threads:
+                collected.restart_clock(threads)
             collected.advance(len(part.iterations))
     return collected.joined
 
@@ -74,7 +75,7 @@ class _Collector:
     def advance(self, iterations: int) -> None:
         self.meter.done += iterations
         self.timed += iterations
-        if (now := time.monotonic()) - self.shown > 0.1 and self.meter.done > 1:
+        if (now := time.monotonic()) - self.shown > 0.1 and self.timed > 1:
             self.shown, pace = now, (now - self.started) / self.timed
             self.meter.show(self.threads, pace * (self.meter.total - self.meter.done))
 
@@ -119,6 +120,23 @@ def _split(task: Task, threads: int, each: float | None) -> list[Task]:
     size = min(size, math.ceil(total / threads)) if task.estimator.splits else total
     starts = range(0, total, size)
     return [task._replace(iterations=task.iterations[start : start + size]) for start in starts]
+
+
+@contextmanager
+def _own_workers(workers: int | None) -> Iterator[Any]:
+    from resim_dask.sweep.clusters import local_client
+
+    with local_client(workers) as client:
+        try:
+            yield client
+        except BaseException:
+            # A worker that is asked to stop first waits for its task, which holds up Ctrl-C.
+            for nanny in client.cluster.workers.values():
+                nanny.close_gracefully()
+                if nanny.pid:
+                    with suppress(ProcessLookupError):
+                        os.kill(nanny.pid, signal.SIGTERM)
+            raise
 
 
 def _on_threads(case: Case, parts: list[Task], threads: int) -> Finished:

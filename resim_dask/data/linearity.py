@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-LEVEL = 0.05
+# Squared residuals are skewed, so small p-values come too easily: 0.05 gave many false alarms.
+LEVEL = 0.01
 # Enough to find any departure that matters to a search; more would only cost time.
 MAX_ROWS = 5_000
 _MAX_PARENTS_CROSSED = 8

@@ -13,7 +13,7 @@ MAX_DRAWN = 150
 _LONGEST_LABEL = 26
 _CHARACTER, _BOX_HEIGHT, _GAP, _MARGIN, _HEAD = 7.2, 24, 26, 16, 10
 _PAGE_WIDTH, _KEY_WIDTH, _KEY_HEIGHT = 1000, 560, 34
-_BENDS = (0.0, 0.1, -0.1, 0.18, -0.18, 0.28, -0.28)
+_BENDS = (0.0, 0.1, -0.1, 0.18, -0.18, 0.28, -0.28, 0.4, -0.4, 0.55, -0.55)
 _ALONG = np.linspace(0, 1, 200)[:, None]
 _STYLE = Markup(
     "<style>.resim-edge:hover path{stroke:#000;stroke-width:4}"

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
+from resim_dask.data.linearity import LEVEL
 from resim_dask.report import estimate_content as content
 from resim_dask.report.drawing import MAX_DRAWN, Line, draw
 from resim_dask.report.page import Section, Table, html, write_page
@@ -30,7 +31,7 @@ def write_report(result: "AccuracyEstimate", path: str | Path) -> None:
         )
         frame.columns = ["Variable", "Parents", "p-value", "Linear model"]
         title, parts = content.linearity(result)
-        table = Table("White's test, at level 0.05 with Holm's correction", frame)
+        table = Table(f"White's test, at level {LEVEL} with Holm's correction", frame)
         sections = [Section(title, [*parts, table]) if s.title == title else s for s in sections]
     lead = [*content.lead(result), f"Made by resim-dask {result.settings['version']}."]
     write_page(path, "Accuracy of a causal graph", sections, lead)
