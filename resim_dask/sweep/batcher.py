@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -61,14 +62,16 @@ class Batcher:
         np.add.at(self._work[batch.scenario], methods, batch.work[outcome.done])
         self._measured[batch.scenario] += len(outcome.done) + len(outcome.failures)
 
-    def unsent_seconds(self) -> float | None:
-        """The cost of the cells not yet cut, once every scenario is under way."""
-        if self._unprobed or not self._work.any():
+    def seconds_left(self, in_flight: Iterable[Batch]) -> float | None:
+        """The cost of all unfinished cells, guessing unmeasured ones from their like."""
+        if not self._work.any():
             return None
-        typical = self._seconds.sum(axis=0) / np.maximum(self._work.sum(axis=0), 1)
+        seconds, work = self._seconds.sum(axis=0), self._work.sum(axis=0)
+        typical = np.where(work > 0, seconds / np.maximum(work, 1), seconds.sum() / work.sum())
         rates = np.where(self._work > 0, self._seconds / np.maximum(self._work, 1), typical)
         self._unsent_seconds = float((rates * self._unsent).sum())
-        return self._unsent_seconds
+        cut = (*in_flight, *self.ready)
+        return self._unsent_seconds + sum(rates[b.scenario, b.methods] @ b.work for b in cut)
 
     def _costs(self, batch: Batch) -> np.ndarray:
         rates = self._seconds[batch.scenario] / np.maximum(self._work[batch.scenario], 1)

@@ -54,6 +54,9 @@ class Dispatcher:
     def __len__(self) -> int:
         return len(self._flights)
 
+    def __iter__(self) -> Iterator[Batch]:
+        return (flight.batch for flight in self._flights.values())
+
     @property
     def seconds(self) -> float:
         """The expected cost of the tasks in flight."""

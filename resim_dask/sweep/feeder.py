@@ -125,12 +125,12 @@ class _Feeder:
         self.progress.failed += len(outcome.failures)
 
     def _show(self) -> None:
-        threads, left = self.dispatcher.threads, self.batcher.unsent_seconds()
+        threads, left = self.dispatcher.threads, self.batcher.seconds_left(self.dispatcher)
         if left is not None:
             speed = float(max(threads, 1))
             # Over many short tasks the speed is known, with every overhead in it.
             elapsed = time.monotonic() - (self.first_result or math.inf)
             if elapsed > 10 and self.progress.done > 100 * threads:
                 speed = min(speed, self.computed_seconds / elapsed) or speed
-            left = (left + self.dispatcher.seconds) / speed
+            left /= speed
         self.progress.show(threads, left)

@@ -37,6 +37,14 @@ def test_tasks_take_a_fraction_of_a_second_whatever_each_scenario_costs(store):
     assert len(cells) == len(set(cells)) == 2 * 2 * 3000
 
 
+def test_the_time_left_counts_cells_in_flight_and_cells_not_yet_cut(store):
+    batcher = Batcher(Plan.make(Toy(replicates=10), Location(store)), 0.5)
+    (first, _), (second, _) = batcher.next(2), batcher.next(2)
+    assert batcher.seconds_left([first, second]) is None
+    batcher.measure(first, Outcome([0, 1], [1.0, 3.0]))
+    assert batcher.seconds_left([second]) == 19 * 4
+
+
 def test_slow_methods_part_and_cheap_ones_keep_their_company(store):
     toy = Toy(sizes=(1,), methods=("free", "chain", "once"), replicates=3)
     found = batches(toy, store, lambda _, method: 0.01 if method == "chain" else 5)

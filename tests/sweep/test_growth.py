@@ -18,7 +18,7 @@ from resim_dask.sweep.batcher import Batcher
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.writer import Writer
-from tests.sweep.support import assert_right, assert_same, logged, status_of
+from tests.sweep.support import THOROUGH, assert_right, assert_same, logged, status_of
 from tests.sweep.toy import Toy
 
 SMALL = Toy(sizes=(2,), methods=("chain",), replicates=2, iterations=3)
@@ -47,7 +47,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("first", range(4))
+@pytest.mark.parametrize("first", range(4 if THOROUGH else 3))
 def test_growth_in_any_order_equals_one_run_and_repeats_nothing(first, run, store, tmp_path):
     toy = SMALL.but(log=tmp_path / "log")
     # One order goes through Dask.
