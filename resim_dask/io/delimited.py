@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,6 +60,11 @@ def read_delimited(
     """Every column under its name in the file, which may be empty or repeated; and notes."""
     separator, layout, grid = _choose_separator(head.lines[:_MOST_LINES])
     body = [row for row in grid[layout.start :] if any(row)]
+    if separator == " " and len(layout.header) > layout.width:
+        raise InputError(
+            f"the header has {len(layout.header)} words for {counted(layout.width, 'column')}; "
+            "put quotes round a name with spaces"
+        )
     names = _names(layout, body)
     # The estimate of the rows may be a little high; the exact number is checked later.
     check_size(int(0.9 * head.total_lines), names)
@@ -71,6 +77,7 @@ def read_delimited(
     if frame is None or frame.shape[1] != len(names):
         parts = _read_text(path, head, separator, layout.start, len(names), notes)
         frame = read_numbers(parts, len(names), decimal, commas_likely=separator == ";")
+    _refuse_swallowed_rows(frame, separator)
     return frame.set_axis(names, axis="columns"), notes
 
 
@@ -99,7 +106,8 @@ def _choose_separator(lines: list[str]) -> tuple[str, Layout, list[list[str]]]:
             choices.append((merit, separator, layout, grid))
     if not choices:
         raise InputError(
-            "has no rows of numbers; a table has a row of names, then a row of numbers per case"
+            "has no rows of numbers; a table has a row of names, then a row of numbers per case, "
+            "and a line that starts with # or // is a comment"
             if content.strip()
             else "is empty"
         )
@@ -134,14 +142,33 @@ def _names(layout: Layout, body: list[list[str]]) -> list[str]:
     extra = filled[len(filled) // 2] - len(names) if filled else 0
     if extra <= 0:
         return names + [""] * (layout.width - len(names))
-    labels = [row[0] for row in body]
     # R's write.table gives the row names no place in the header.
-    if extra == 1 and len(set(labels)) == len(labels) and not re.search(r"\d[.,]\d", str(labels)):
+    if extra == 1 and _are_row_names([row[0] for row in body]):
         return ["", *names]
     raise InputError(
         f"the header has {counted(len(names), 'name')}, but the rows have {len(names) + extra} "
         "values. Name every column; numbers with decimal commas need quotes or another separator"
     )
+
+
+def _are_row_names(labels: list[str]) -> bool:
+    if all(label.isdecimal() for label in labels):
+        return all(int(earlier) < int(later) for earlier, later in pairwise(labels))
+    return len(set(labels)) == len(labels) and not any(map(looks_numeric, labels))
+
+
+def _refuse_swallowed_rows(frame: pd.DataFrame, separator: str) -> None:
+    """Between two stray quotation marks, whole rows pass for the text of one cell."""
+    text = frame.select_dtypes(exclude="number")
+    numbers = min(max(2, frame.shape[1] - text.shape[1] - 1), 10)
+    row = rf"[\r\n](?:[^\r\n]*?\d[{separator}]){{{numbers}}}"
+    for _, column in text.items():
+        cells = column.astype(TEXT).dropna()
+        if len(found := cells[cells.str.contains(row)]):
+            raise InputError(
+                f"the quotation mark before {found.iloc[0]!r:.30} is closed only rows later; "
+                "remove it"
+            )
 
 
 def _read_plain(

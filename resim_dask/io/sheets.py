@@ -1,5 +1,6 @@
 """Spreadsheets: Excel and OpenDocument."""
 
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from resim_dask.io.layout import Layout, find_layout
 from resim_dask.io.numbers import TEXT, Decimal, read_numbers
 from resim_dask.wording import listed
 
-# About five million cells. A sheet is unpacked whole, at some twenty times its size on disk.
+# About ten million cells. A sheet is unpacked whole, to many times its size on disk.
 MAX_WORKBOOK_BYTES = 64_000_000
 
 
@@ -30,7 +31,10 @@ def read_sheet(
             book = CalamineWorkbook.from_filelike(file)
         titles = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         for title in [look_up({t: t for t in titles}, sheet, "sheet")] if sheet else titles:
-            rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python()
+            # On another thread, so that Ctrl-C is heard while a large sheet is unpacked.
+            with ThreadPool(1) as pool:
+                found = pool.apply(book.get_sheet_by_name, [title], {"load_merged_cells": False})
+            rows = found.to_python()
             layout = find_layout([[_as_text(cell) for cell in row] for row in rows[:100]])
             if layout and (sheet or layout.width * layout.numeric_share > 1):
                 break

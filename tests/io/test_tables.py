@@ -184,6 +184,12 @@ def test_text_columns_can_be_excluded(read):
         (lines(HEADER, "1,2,3,4,5,6", *ROWS), "more values than"),
         (lines(HEADER, *ROWS, "1,2,3,4"), "more values than"),
         (lines(HEADER, *ROWS[:9], '1,"2,3', *ROWS), "quotation mark"),
+        (
+            lines("a,b,c,d", *(f"{r},{'x' if i % 20 else chr(34)}" for i, r in enumerate(ROWS))),
+            "rows later",
+        ),
+        (CSV.replace(",", " "), "quotes round a name with spaces"),
+        (lines("a,b", *(f"{i * 37 % 101},{i},{i % 5}" for i in range(30))), "Name every column"),
         (CSV.replace(".", ","), "decimal commas need quotes"),
         (lines(HEADER, *ROWS, "40,12%,2.5"), "'income' has '12%"),
         (SEMICOLONS + "40;1.5;2,5\n", "'income' has '1.5"),
