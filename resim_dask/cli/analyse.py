@@ -1,6 +1,7 @@
 """`resim summary`, `report` and `explore`: look at a stored cube."""
 
 import gc
+import sys
 import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,10 +32,10 @@ def summary(
     """Print means with 95% confidence intervals, and RMSE."""
     if json and format:
         raise InputError("give --json or --format, not both")
+    cube = _open(store)
     from resim_dask.report import cells
     from resim_dask.report.text import summary_document, summary_text
 
-    cube = _open(store)
     if json:
         print_json(summary_document(cube))
     else:
@@ -56,6 +57,8 @@ def report(
     """Write one offline page of plots and tables."""
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--output {output}: name an .html file; --figures writes PNG and SVG")
+    if figures is None:
+        _do_without("matplotlib")
     with _no_garbage_collection():
         cube = _open(store)
         from resim_dask.report.cube_page import write_report
@@ -95,7 +98,17 @@ def _no_garbage_collection() -> Iterator[None]:
         gc.enable()
 
 
+def _do_without(package: str) -> None:
+    """xarray and HoloViews import optional packages that they find, used or not: 0.8 s in all.
+
+    This lasts until the process ends, so it is done only in one that has loaded neither.
+    """
+    if not {"xarray", "holoviews"} & set(sys.modules):
+        sys.modules.setdefault(package, None)  # type: ignore[arg-type]
+
+
 def _open(store: str) -> "xarray.Dataset":
+    _do_without("dask")
     from resim_dask.api.study import open_cube
     from resim_dask.report import cells
 

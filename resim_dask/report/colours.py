@@ -7,7 +7,7 @@ from zlib import crc32
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PURPLE = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
 VERMILION, SKY = "#D55E00", "#56B4E9"
-INK, GREY, PALE = "#222222", "#777777", "#F1F3F5"
+INK, GREY, PALE = "#222222", "#777777", "#E9ECEF"
 
 _LOOKS = {
     "fsim": (BLUE, "circle"),

@@ -62,7 +62,7 @@ def figures(cube: xr.Dataset) -> list[Figure]:
         plan.append(("Cells", "", plots.cell_status, {"scenario": cube["scenario"].values}))
     found = []
     for topic, variant, plot, options in plan:
-        options["scenario"] = options["scenario"][:MAX_SCENARIOS]
+        options = options | {"scenario": options["scenario"][:MAX_SCENARIOS]}
         name = "-".join(f"{topic} {variant}".lower().split())
         # A partial cube may have nothing yet for some of the figures.
         with suppress(cells.NothingToShow):
@@ -80,17 +80,21 @@ def _resimulation(cube: xr.Dataset) -> Plan:
     main = {"method": [method for method in methods if method not in crowd]}
     along = _along(cube)
     middle = {"scenario": slices.typical(cube)}
-    for topic, plot in (("Mean error", plots.mean_error), ("RMSE", plots.rmse)):
-        for variant, options in along:
-            yield topic, variant, plot, main | options
-    yield "Error distribution", "", plots.error_distribution, main | along[0][1]
+    # With many families, fewer rows result from laying them along the axis.
+    wide = len(middle["scenario"]) > 2 and along[0][1]["x"] != "measure"
+    compact = [("all families", along[0][1] | {"x": "family"}), *along[1:]] if wide else along
+    for variant, options in along:
+        yield "Mean error", variant, plots.mean_error, main | options
+    for variant, options in compact:
+        yield "RMSE", variant, plots.rmse, main | options
+    yield "Error distribution", "", plots.error_distribution, main | {"x": "family"} | middle
     if crowd:
         yield "Hsim size", "", plots.mean_error, {"x": "size"} | middle
     if cube["low"].notnull().any():
-        for variant, options in along:
-            yield "Interval coverage", variant, plots.coverage, dict(options)
-    if {"fsim", "hsim"} <= set(methods):
-        yield "Bracketing", "", plots.bracketing, {"x": "family"} | middle
+        for variant, options in compact:
+            yield "Interval coverage", variant, plots.coverage, options
+    if wide and {"fsim", "hsim"} <= set(methods):
+        yield "Bracketing", "", plots.bracketing, compact[0][1]
     yield "Estimate against actual", "", plots.estimate_against_actual, main | middle
     yield "Convergence", "", plots.convergence, main | {"scenario": middle["scenario"][:1]}
 

@@ -72,7 +72,7 @@ class Explorer(pn.viewable.Viewer):
         self._refresh()
 
     def __panel__(self) -> pn.Row:
-        sidebar = [self.plot, self.x, self.facet]
+        sidebar: list[Any] = [self.plot, self.x, self.facet]
         for name, widget in self.labels.items():
             sidebar += [pn.pane.HTML(f"<b>{escape(name)}</b>", margin=(8, 10, 0, 10)), widget]
         return pn.Row(pn.Column(*sidebar, *self.ranges.values()), self.view)
@@ -89,7 +89,7 @@ class Explorer(pn.viewable.Viewer):
             self.view[:] = [_html([f"Nothing to plot: {error}."])]
 
     def _draw(self, topic: str) -> list[Any]:
-        where = {name: widget.value for name, widget in self.labels.items()}
+        where: dict[str, Any] = {name: widget.value for name, widget in self.labels.items()}
         if empty := [name for name, values in where.items() if not values]:
             raise InputError(f"tick at least one {empty[0]}")
         if topic in _DENSITIES:

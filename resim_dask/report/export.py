@@ -74,13 +74,14 @@ def to_matplotlib(plot: Any) -> "Figure":
     """The plot as a matplotlib Figure, with one legend above all its panels."""
     import holoviews.plotting.mpl  # noqa: F401
     from matplotlib import rc_context
+    from matplotlib.collections import PathCollection
     from matplotlib.figure import Figure
 
     panels = list(plot) if isinstance(plot, hv.Layout) else [plot]
     rows, columns = plot.shape if isinstance(plot, hv.Layout) else (1, 1)
     with rc_context(_STYLE):
         figure = Figure(_inches(panels, rows, columns), layout="constrained")
-        key = {}
+        key: dict[str, Any] = {}
         for position, panel in enumerate(panels, 1):
             axes = figure.add_subplot(rows, columns, position)
             renderer = hv.renderer("matplotlib")
@@ -96,9 +97,17 @@ def to_matplotlib(plot: Any) -> "Figure":
                 key |= dict(zip(names, legend.legend_handles, strict=True))
                 legend.remove()
         if key:
-            place = {"loc": "outside upper center", "ncols": min(len(key), 5), "frameon": False}
-            for handle in figure.legend(list(key.values()), list(key), **place).legend_handles:
+            legend = figure.legend(
+                list(key.values()),
+                list(key),
+                loc="outside upper center",
+                ncols=min(len(key), 5),
+                frameon=False,
+            )
+            for handle in filter(None, legend.legend_handles):
                 handle.set_alpha(1)
+                if isinstance(handle, PathCollection):
+                    handle.set_sizes([25])
     return figure
 
 
@@ -131,6 +140,8 @@ def _by_marker(layer: Any) -> list[Any]:
     for name, colour in options.pop("cmap").items():
         part = layer.iloc[layer[options["color"]] == name].clone(label=name, id=None)
         look = options | {"color": colour, "marker": part[options["marker"]][0]}
+        if options.get("size") in layer.dimensions(label="name"):
+            look["size"] = layer[options["size"]].min()
         parts.append(part.opts(backend="bokeh", **look))
     return parts
 
@@ -149,10 +160,17 @@ def _restyled(element: Any) -> Any:
         options["verticalalignment"] = options["text_baseline"].replace("middle", "center")
     filled = isinstance(element, hv.Area | hv.Spread | hv.Polygons | hv.Rectangles | hv.Scatter)
     if "color" in options and filled and not isinstance(element, hv.Scatter):
-        options.setdefault("facecolor", options.pop("color"))
+        options.setdefault("facecolor", options["color"])
     if "line_color" in options:
         options["edgecolor" if filled else "color"] = options["line_color"] or "none"
-    for name in ("hooks", "legend_opts", "legend_position", "gridstyle", "fontsize"):
+    for name in (
+        "apply_ranges",
+        "hooks",
+        "legend_opts",
+        "legend_position",
+        "gridstyle",
+        "fontsize",
+    ):
         options.pop(name, None)
     known = hv.Store.options("matplotlib")[type(element).__name__].groups.values()
     allowed = {name for group in known for name in group.allowed_keywords.values}

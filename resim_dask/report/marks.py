@@ -10,7 +10,7 @@ from resim_dask.report import cells, colours, strips
 from resim_dask.report.strips import Slice, Strip, place, segments, styled
 
 _BINS, _SMOOTHING = 200, 3
-_RIDGE_HEIGHT = 44
+_RIDGE_HEIGHT, _LEGEND_ROW = 44, 24
 _STATE_COLOURS = {"done": colours.BLUE, "missing": "#D0D4D9", "failed": colours.VERMILION}
 
 
@@ -20,7 +20,8 @@ def points(
     """Each method's `y`, with a thin bar from `ci_low` to `ci_high` and a thick one from `q1` to
     `q3` where the frame has them. Along a numeric axis, plain points are joined."""
     data = data._replace(frame=data.frame.dropna(subset=y))
-    parts = strips.split(data, x, facet)
+    crowded = x in data.frame and data.frame[x].nunique() > 5 and data.frame["method"].nunique() > 1
+    parts = strips.split(data, x, facet, 2 if crowded else strips.PANELS)
     whole = pd.concat([strip.frame for strip in parts])
     slots, methods = pd.Index(strips.ordered(whole[x])), pd.Index(whole["method"].unique())
     ylim = strips.limits(*(whole.get(name) for name in (y, "ci_low", "ci_high")), reference)
@@ -37,12 +38,18 @@ def points(
         frame["text"] = [_tooltip(row, x, y) for row in frame.to_dict("records")]
         frame = _with_looks(frame.sort_values(["rank", "slot"]))
         room = strips.WIDTH / len(strip.panels) / len(slots) / count.max()
-        lines = [_joins(frame, y, 1)] if joined else []
+        lines = [] if joined else [_fences(strip, len(slots), ylim)]
         if reference is not None:
-            lines.insert(0, segments(0, reference, len(strip.panels), reference, colours.GREY, 1))
+            lines.append(segments(0, reference, len(strip.panels), reference, colours.GREY, 1))
+        if joined:
+            lines.append(_joins(frame, y, 1))
         if "ci_low" in frame:
             lines += _bars(frame, min(room / 2.5, 4) * len(strip.panels) / strips.WIDTH)
-        look = {"size": float(np.clip(room, 4, 6)), "tools": ["hover"], "hover_tooltips": "@text"}
+        look: dict[str, Any] = {
+            "size": float(np.clip(room, 4, 6)),
+            "tools": ["hover"],
+            "hover_tooltips": "@text",
+        }
         if "q1" in frame:
             at, width = frame["x"], min(6, room / 2)
             lines.append(segments(at, frame["q1"], at, frame["q3"], frame["colour"], width))
@@ -52,7 +59,9 @@ def points(
         xlabel = {"size": "variables that hsim resimulates", "scenario": "", "measure": ""}.get(
             x, x
         )
-        return strips.draw(strip, lines, layers, xticks, ylim, xlabel=xlabel, ylabel=ylabel)
+        return strips.draw(
+            strip, lines, layers, xticks, ylim, _height(frame), xlabel=xlabel, ylabel=ylabel
+        )
 
     return strips.stack(map(overlay, parts))
 
@@ -69,8 +78,10 @@ def clouds(data: Slice, facet: str | None) -> hv.Layout:
         alpha = float(np.clip(1500 / len(frame), 0.5, 0.85))
         layers = [_scatter(frame, "estimate", size=3.5, alpha=alpha, line_width=0)]
         xticks = strips.ticks(strip, (0, 0.5, 1), (0, 0.5, 1))
-        labels = {"xlabel": "actual accuracy", "ylabel": "estimate"}
-        return strips.draw(strip, [diagonal], layers, xticks, (-0.05, 1.05), 195, **labels)
+        labels: dict[str, Any] = {"xlabel": "actual accuracy", "ylabel": "estimate"}
+        return strips.draw(
+            strip, [diagonal], layers, xticks, (-0.05, 1.05), _height(frame), **labels
+        )
 
     data = data._replace(frame=data.frame.dropna(subset=["actual", "estimate"]))
     return strips.stack(map(overlay, strips.split(data, None, facet)))
@@ -89,7 +100,9 @@ def curves(data: Slice, facet: str | None, y: str, ylabel: str) -> hv.Layout:
         frame = _with_looks(strip.frame.assign(x=place(strip.frame["panel"], share)))
         lines, layers = [_joins(frame, y, 1.5)], [_scatter(frame, y, size=4.5)]
         xticks = strips.ticks(strip, np.log10(marked) / span, marked)
-        return strips.draw(strip, lines, layers, xticks, ylim, xlabel="iterations", ylabel=ylabel)
+        return strips.draw(
+            strip, lines, layers, xticks, ylim, _height(frame), xlabel="iterations", ylabel=ylabel
+        )
 
     return strips.stack(map(overlay, parts))
 
@@ -116,8 +129,8 @@ def ridges(data: Slice, facet: str | None, xlabel: str, bounded: bool) -> hv.Lay
                 at = place(panel, min(own["value"].mean() / top, 1))
                 lines.append(segments(at, floor[0] - 0.16, at, floor[0], colours.INK, 2))
                 if "ceiling" in own and own["ceiling"].notna().any():
-                    height = _density(own["ceiling"].dropna())
-                    outline = np.column_stack([x, np.where(height > 0.003, floor + height, np.nan)])
+                    rise = _density(own["ceiling"].dropna())
+                    outline = np.column_stack([x, np.where(rise > 0.003, floor + rise, np.nan)])
                     outlines += [outline, np.full((1, 2), np.nan)]
         for method, pieces in areas.items():
             area = hv.Area(np.vstack(pieces), "x", ["floor", "density"])
@@ -128,7 +141,7 @@ def ridges(data: Slice, facet: str | None, xlabel: str, bounded: bool) -> hv.Lay
             layers.append(styled(best, **dashes))
         yticks = [(row + 0.3, strips.literal(method)) for row, method in enumerate(methods)]
         ylim, height = (-0.25, len(methods)), _RIDGE_HEIGHT * len(methods) + 10
-        options = {"yticks": yticks, "xlabel": xlabel, "ylabel": ""}
+        options: dict[str, Any] = {"yticks": yticks, "xlabel": xlabel, "ylabel": ""}
         return strips.draw(strip, lines, layers, xticks, ylim, height, **options)
 
     return strips.stack(map(overlay, strips.split(data, None, facet)))
@@ -141,17 +154,19 @@ def states(status: np.ndarray, rows: list[str], methods: list[str], title: str) 
     row, method, start = np.nonzero(changes)
     following = np.roll(start, -1)
     stop = np.where(following == 0, replicates, following)
+    codes = status[changes]
+    # One failure among thousands must stay in sight.
+    least = np.where(codes == cells.STATES["failed"], 0.004 * len(methods) * replicates, 0)
+    stop = np.maximum(stop, start + least)
     y = len(rows) - 1 - row
     bars = np.column_stack(
         [place(method, start / replicates), y - 0.35, place(method, stop / replicates), y + 0.35]
     )
     layers = [
         styled(
-            hv.Rectangles(bars[status[changes] == code], label=state),
+            hv.Rectangles(bars[codes == code], label=state),
             color=_STATE_COLOURS[state],
-            line_color=_STATE_COLOURS[state],
-            # An outline keeps one failure among thousands in sight.
-            line_width=2 * (state == "failed"),
+            line_width=0,
         )
         for state, code in cells.STATES.items()
         if (status == code).any()
@@ -177,16 +192,29 @@ def _with_looks(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(method=method, colour=colour, marker=marker)
 
 
-def _scatter(frame: pd.DataFrame, y: str, *extra: str, **look: Any) -> hv.Scatter:
+def _scatter(frame: pd.DataFrame, y: str, *extra: str, size: float, **look: Any) -> hv.Scatter:
     columns = strips.arrays(frame[["x", y, "method", "marker", *extra]])
+    # Pointed markers look smaller than round ones of the same size.
+    columns["size"] = np.where(frame["marker"].isin(["circle", "square"]), size, 1.4 * size)
     key = frame.drop_duplicates("method").set_index("method")["colour"].to_dict()
     element = hv.Scatter(columns, "x", list(columns)[1:], datatype=["dictionary"])
-    return styled(element, color="method", cmap=key, marker="marker", **look)
+    return styled(element, color="method", cmap=key, marker="marker", size="size", **look)
+
+
+def _height(frame: pd.DataFrame) -> int:
+    """Bokeh cuts off a legend that is taller than its plot."""
+    return max(strips.HEIGHT, _LEGEND_ROW * frame["method"].nunique())
 
 
 def _joins(frame: pd.DataFrame, y: str, width: float) -> pd.DataFrame:
     after = frame.groupby(["method", "panel"])[["x", y]].shift(-1)
     return segments(frame["x"], frame[y], after["x"], after[y], frame["colour"], width)
+
+
+def _fences(strip: Strip, slots: int, ylim: tuple[float, float]) -> pd.DataFrame:
+    """Faint lines between the labels of the axis, to show whose each point is."""
+    x = place(np.arange(len(strip.panels))[:, None], np.arange(1, slots) / slots).ravel()
+    return segments(x, ylim[0], x, ylim[1], colours.PALE, 1)
 
 
 def _bars(frame: pd.DataFrame, cap: float) -> list[pd.DataFrame]:

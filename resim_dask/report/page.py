@@ -83,7 +83,7 @@ def _embed(plots: Sequence[Any]) -> tuple[Markup, Iterator[Markup]]:
     import holoviews as hv
     from bokeh.document import Document
     from bokeh.embed import components
-    from bokeh.models import Widget
+    from bokeh.models.widgets import Widget
     from bokeh.resources import Resources
     from bokeh.settings import settings
 
@@ -98,7 +98,9 @@ def _embed(plots: Sequence[Any]) -> tuple[Markup, Iterator[Markup]]:
         script, places = components(models)
     finally:
         settings.perform_document_validation.unset_value()
-    extras = ["bokeh-widgets", "bokeh-tables"] * any(isinstance(each, Widget) for each in models)
+    extras: list[Any] = ["bokeh-widgets", "bokeh-tables"] * any(
+        isinstance(each, Widget) for each in models
+    )
     # Not `render_js`, which would link to scripts of Panel's that no plot uses.
     library = Resources("inline", components=["bokeh", *extras]).js_raw
     scripts = "".join(f"<script>{source}</script>\n" for source in library) + script

@@ -19,7 +19,7 @@ from resim_dask.errors import InputError
 from resim_dask.report import cells, colours, marks, strips, summary, tables
 from resim_dask.report.strips import Slice
 
-MAX_POINTS = 1000
+MAX_POINTS = 300
 MAX_STATUS_ROWS = 200
 SCORES = ("f1", "best_f1", "sensitivity", "ppv")
 
@@ -29,7 +29,7 @@ def mean_error(
 ) -> hv.Layout:
     """Estimate minus actual accuracy, with 95% confidence intervals. Above 0 is too hopeful."""
     data = _slice(_outcomes(cube, "resimulation"), summary.summarize, where, x, facet)
-    return marks.points(data, x, facet, "mean", "mean error", reference=0)
+    return marks.points(data, x, facet, "mean", "mean of estimate − actual", reference=0)
 
 
 def rmse(
@@ -46,7 +46,7 @@ def error_distribution(
 ) -> hv.Layout:
     """The errors of single data sets: their median, middle half (thick) and middle 90% (thin)."""
     data = _slice(_outcomes(cube, "resimulation"), _quantiles, where, x, facet)
-    return marks.points(data, x, facet, "median", "error", reference=0)
+    return marks.points(data, x, facet, "median", "estimate − actual", reference=0)
 
 
 def coverage(
@@ -74,7 +74,7 @@ def bracketing(
 def estimate_against_actual(
     cube: xr.Dataset, facet: str | None = "measure", **where: Any
 ) -> hv.Layout:
-    """A point for each data set, up to 1,000. A perfect method would lie on the diagonal."""
+    """A point for each data set, up to 300. A perfect method would lie on the diagonal."""
 
     def statistic(part: xr.Dataset) -> pd.DataFrame:
         shown = np.flatnonzero((part["status"] == cells.DONE).any(["scenario", "method"]))
@@ -101,7 +101,8 @@ def cell_status(cube: xr.Dataset, **where: Any) -> hv.Layout:
         cells.describe({name: row[name] for name in names}) for row in settings.to_dict("records")
     ]
     status = cube["status"].transpose(*cells.CELL).values
-    return marks.states(status, rows, cube["method"].values.tolist(), cells.progress(cube))
+    title = ", ".join(f"{count:,} {state}" for state, count in cells.tally(cube).items())
+    return marks.states(status, rows, cube["method"].values.tolist(), title)
 
 
 def case_estimates(cube: xr.Dataset, **where: Any) -> hv.Layout:
@@ -113,6 +114,7 @@ def case_estimates(cube: xr.Dataset, **where: Any) -> hv.Layout:
         for row in frame.to_dict("records")
     ]
     quoted = summary.published(cells.select(cube, **where)).assign(scenario="published")
+    quoted["method"] = [f"{source} (published)" for source in quoted["method"]]
     shapes = pd.factorize(quoted["method"])[0] % len(colours.MARKERS)
     if not quoted.empty:
         frame = pd.concat([frame, quoted.assign(marker=np.take(colours.MARKERS, shapes))])
@@ -123,8 +125,14 @@ def case_estimates(cube: xr.Dataset, **where: Any) -> hv.Layout:
 def case_table(cube: xr.Dataset, **where: Any) -> hv.Table:
     """The paper's Table 1: our estimates above the published ones."""
     table = tables.summary_tables(cells.select(_outcomes(cube, "case"), **where))[0]
+
+    def fit_columns(plot: Any, _: Any) -> None:
+        for column, name in zip(plot.state.columns, table.frame, strict=True):
+            column.width = 20 + 7 * max(len(name), *table.frame[name].str.len())
+
     size = {"width": strips.WIDTH, "height": 30 + 26 * len(table.frame)}
-    return hv.Table(table.frame.astype(object)).opts(**size, backend="bokeh")
+    shown = hv.Table(table.frame.astype(object))
+    return shown.opts(**size, index_position=None, hooks=[fit_columns], backend="bokeh")
 
 
 def mean_score(

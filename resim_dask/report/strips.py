@@ -54,7 +54,7 @@ class Strip(NamedTuple):
     frame: pd.DataFrame
 
 
-def split(data: Slice, x: str | None, facet: str | None) -> list[Strip]:
+def split(data: Slice, x: str | None, facet: str | None, panels: int = PANELS) -> list[Strip]:
     """`x` and `facet` each name a column, or `scenario` for all the settings that still vary."""
     frame = data.frame
     if frame.empty:
@@ -73,7 +73,7 @@ def split(data: Slice, x: str | None, facet: str | None) -> list[Strip]:
         title = ", ".join(map(name_of, keys, values))
         facets = ordered(rows[facet]) if facet else [""]
         # Six panels make two strips of three.
-        each = math.ceil(len(facets) / math.ceil(len(facets) / PANELS))
+        each = math.ceil(len(facets) / math.ceil(len(facets) / panels))
         for start in range(0, len(facets), each):
             shown = facets[start : start + each]
             panel = pd.Index(shown).get_indexer(rows[facet]) if facet else 0
@@ -150,7 +150,7 @@ def draw(
     layers: Sequence[hv.Element],
     xticks: list[tuple[float, str]],
     ylim: tuple[float, float],
-    height: int = HEIGHT,
+    height: int,
     width: int = WIDTH,
     **options: Any,
 ) -> hv.Overlay:
@@ -166,10 +166,14 @@ def draw(
         guides.append(segments(0, top, count, top, "#CCCCCC", 1))
         text = [literal("\n".join(name)) for name in names]
         titles = hv.Labels((left + 0.5, np.full(count, (top + ceiling) / 2), text), vdims="panel")
-        behind.append(styled(titles, text_font_size="9.5pt", text_color=colours.INK))
+        behind.append(
+            styled(titles, text_font_size="9.5pt", text_color=colours.INK, apply_ranges=False)
+        )
     columns = arrays(pd.concat([*guides, *lines]))
     straight = hv.Segments(columns, vdims=["colour", "width"], datatype=["dictionary"])
-    behind.append(styled(straight, color="colour", line_width="width", show_legend=False))
+    behind.append(
+        styled(straight, color="colour", line_width="width", show_legend=False, apply_ranges=False)
+    )
     options = {
         "title": literal_title(strip.title),
         "xlim": (0, count),

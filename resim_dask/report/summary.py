@@ -28,7 +28,9 @@ def summarize(cube: xr.Dataset) -> pd.DataFrame:
     a method's 90% intervals that hold the truth. A case cube adds those intervals' mean ends, `low`
     and `high`. Both are NaN for a method without intervals.
     """
-    cube = outcomes(cube)
+    labelled = outcomes(cube)
+    # Arithmetic is several times quicker with no labels to align.
+    cube = labelled.drop_vars(list(labelled.coords))
     value = cube["value"]
     columns = {"cells": (cube["status"] == cells.DONE).sum("replicate"), **mean_interval(value)}
     if cube.study == "resimulation":
@@ -38,12 +40,12 @@ def summarize(cube: xr.Dataset) -> pd.DataFrame:
         columns["coverage"] = mean(_holds(cube["low"], cube["high"], cube["actual"]))
     elif cube.study == "case":
         columns |= {name: mean(cube[name]) for name in ("low", "high")}
-    return cells.tidy(cube, columns, _ROW)
+    return cells.tidy(labelled, columns, _ROW)
 
 
 def coverage(cube: xr.Dataset) -> pd.DataFrame:
     """How often each method's 90% interval holds the truth, for the methods that have one."""
-    cube = cells.finished(cells.checked(cube, "resimulation"))
+    cube = outcomes(cells.checked(cube, "resimulation"))
     frame = cells.tidy(cube, _share(_holds(cube["low"], cube["high"], cube["actual"])), _ROW)
     return frame[frame["n"] > 0].reset_index(drop=True)
 
@@ -52,7 +54,7 @@ def bracketing(cube: xr.Dataset, first: str = "fsim", second: str = "hsim") -> p
     """How often the truth lies between two methods' estimates from the same data."""
     if first == second:
         raise InputError("bracketing needs two different methods")
-    cube = cells.finished(cells.select(cells.checked(cube, "resimulation"), method=[first, second]))
+    cube = outcomes(cells.select(cells.checked(cube, "resimulation"), method=[first, second]))
     low = cube["estimate"].min("method", skipna=False)
     high = cube["estimate"].max("method", skipna=False)
     inside = _holds(low, high, cube["actual"].isel(method=0, drop=True))
@@ -101,11 +103,12 @@ def published(cube: xr.Dataset) -> pd.DataFrame:
 
 def outcomes(cube: xr.Dataset) -> xr.Dataset:
     """The finished cells, with whatever the study reports as `value`, along `measure`."""
-    cube = cells.finished(cells.checked(cube, "resimulation", "case", "selection"))
-    if cube.study != "selection":
-        return cube.assign(value=cube["error" if cube.study == "resimulation" else "estimate"])
+    cube = cells.started(cells.checked(cube, "resimulation", "case", "selection"))
     if "value" in cube:
         return cube
+    cube = cells.finished(cube)
+    if cube.study != "selection":
+        return cube.assign(value=cube["error" if cube.study == "resimulation" else "estimate"])
     names = [name for name in SELECTION_MEASURES if name in cube]
     value = cube[names].to_dataarray("measure").transpose(..., "measure")
     return cube[["status"]].assign(value=value)

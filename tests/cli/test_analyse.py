@@ -1,5 +1,7 @@
 import json
 import socket
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -31,8 +33,10 @@ def test_summary_in_every_format_says_how_many_cells_it_used(resim):
     assert document["bracketing"][0]["n"] == 3
 
 
-def test_report_writes_the_page_and_names_it(resim, tmp_path):
-    assert resim("report cube.zarr -o page.html").stdout == "page.html\n"
+def test_report_as_a_process_of_its_own_writes_the_page_and_names_it(resim, tmp_path):
+    command = [sys.executable, "-m", "resim_dask", "report", "cube.zarr", "-o", "page.html"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("page.html\n", "")
     assert "Partial cube: 26 of 48" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 

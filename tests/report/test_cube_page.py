@@ -12,12 +12,19 @@ from tests.report import synthetic
 
 def test_a_wide_study_gets_a_figure_for_each_setting_that_varies():
     methods = ["fsim", "hsim", "hsim(size=2)", "hsim(size=20)", "posterior"]
+    scenarios = synthetic.UNION + synthetic.grid(family=["tanh"], samples=[100, 300, 900])
     figures = {
         each.name: each.plot
-        for each in contents.figures(synthetic.resimulation(synthetic.UNION, methods))
+        for each in contents.figures(synthetic.resimulation(scenarios, methods))
     }
     sweeps = [f"mean-error-by-{name}" for name in ("samples", "edges", "learner", "scenario")]
-    assert {*sweeps, "hsim-size", "bracketing", "interval-coverage-by-edges"} <= set(figures)
+    assert {
+        *sweeps,
+        "rmse-all-families",
+        "hsim-size",
+        "bracketing",
+        "interval-coverage-by-edges",
+    } <= set(figures)
     (strip,) = figures["mean-error-by-edges"]
     assert set(list(strip)[-1]["method"]) == {"fsim", "hsim", "posterior"}
 

@@ -3,6 +3,7 @@
 import holoviews as hv
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 from scipy import stats
 
 from resim_dask import InputError
@@ -166,7 +167,7 @@ def test_status_bars_have_the_length_of_their_cells(cube):
 def test_a_case_shows_the_published_figures():
     cube = synthetic.case()
     found = seen(plots.case_estimates(cube))
-    assert found["", "published", "OR", "Paper, Fsim"] == (0.56,)
+    assert found["", "published", "OR", "Paper, Fsim (published)"] == (0.56,)
     ours = with_interval(cube["estimate"].values[1, 1, :, 3])
     assert found["", "graph tetrad.txt", "OP", "hsim"] == pytest.approx(ours)
     assert plots.case_table(cube).dframe().iloc[-1].tolist()[-4:] == [
@@ -189,6 +190,13 @@ def test_selection_means_and_densities():
         assert curve["x"][np.nanargmax(curve["density"])] == pytest.approx(strips.place(0, peak))
 
 
+def test_densities_keep_their_colours_in_print():
+    plot = plots.score_density(synthetic.selection(), "ppv", rho=0, method=["lasso-cv", "bayes"])
+    (axes,) = export.to_matplotlib(plot).axes
+    fills = {to_hex(area.get_facecolor()[0]).upper() for area in axes.collections[1:]}
+    assert fills == {colours.PURPLE, colours.GREEN}
+
+
 def test_a_method_keeps_its_colour_in_any_company_and_backend(cube):
     for methods in (["hsim"], ["posterior", "hsim"]):
         plot = plots.rmse(cube, family="sine", method=methods)
@@ -196,8 +204,7 @@ def test_a_method_keeps_its_colour_in_any_company_and_backend(cube):
         assert dict(zip(mapper.factors, mapper.palette, strict=True))["hsim"] == colours.ORANGE
         (legend,) = export.to_matplotlib(plot).legends
         assert legend.get_texts()[0].get_text() == "hsim"
-        rgb = legend.legend_handles[0].get_facecolor()[0][:3]
-        assert bytes(round(255 * part) for part in rgb) == bytes.fromhex(colours.ORANGE[1:])
+        assert to_hex(legend.legend_handles[0].get_facecolor()[0]).upper() == colours.ORANGE
 
 
 @pytest.mark.parametrize(
