@@ -80,7 +80,7 @@ def estimate_accuracy(
     notes = [*said, *advise(sample)]
     estimators = _that_can_run(asked, len(sample.names), methods is not None, notes)
     repeated = [estimator for estimator in estimators if estimator.iterates]
-    if not repeated and (run.iterations or workers or client is not None):
+    if not repeated and ((run.iterations and not np.size(curve)) or workers or client is not None):
         raise InputError(
             f"{estimators[0].label} has no iterations to count or to spread over workers; "
             "leave those options out, or add the method fsim or hsim"
@@ -97,7 +97,12 @@ def estimate_accuracy(
     dag = _any_dag(judged)
     notes += [*remarks, *_few_rows(sample, ready, dag)]
     case = Case(sample, judged.matrix, ready)
-    predicted = _curve(sample, curve, learner, ready, knowledge, run.seed)
+    predicted = None
+    if np.size(curve):
+        from resim_dask.api.curve import curve_of
+
+        announce("Predicting the accuracy with other numbers of rows…")
+        predicted = curve_of(sample, settings, function, constraints, curve, run.seed, count)
 
     seeds = {each.label: seed_sequence(run.seed, "estimate", each.label) for each in estimators}
     trials: dict[str, Trials] = {}
@@ -123,7 +128,7 @@ def estimate_accuracy(
             "graph": "learned" if graph is None else _source(graph),
             "knowledge": _source(knowledge) if constraints.any() else None,
             "methods": [estimator.model_dump() for estimator in estimators],
-            "iterations": count if repeated else None,
+            "iterations": count if repeated or np.size(curve) else None,
             "seed": run.seed,
             "version": version("resim-dask"),
         },
@@ -199,14 +204,6 @@ def _few_rows(sample: Sample, learner: Learner, dag: np.ndarray) -> list[str]:
         f"There are only {size:,} rows for {variables:,} columns"
         f"{'' if learner.reads_rows else bound}. Expect many edges to be noise."
     ]
-
-
-def _curve(
-    sample: Sample, sizes: Sequence[int], learner: Any, ready: Learner, knowledge: Any, seed: int
-) -> Any:
-    if not len(sizes):
-        return None
-    raise NotImplementedError
 
 
 def _method_notes(outcomes: result.Outcomes, learner: Learner) -> list[str]:

@@ -33,7 +33,7 @@ class AccuracyEstimate:
     missed: pd.DataFrame
     # White's test: variable, parents, p_value, rejected. None for a covariance matrix.
     linearity: pd.DataFrame | None
-    # The expected accuracy with other numbers of rows, if asked for.
+    # The accuracy with other numbers of rows, if asked for: rows, measure, value, low, high.
     curve: pd.DataFrame | None
     notes: tuple[str, ...]
     # As really used: defaults filled in, and nothing that had no effect.
@@ -139,6 +139,4 @@ def linearity_table(names: tuple[str, ...], misfits: list[Misfit]) -> pd.DataFra
 
 
 def _records(frame: pd.DataFrame | None) -> list[dict[str, Any]] | None:
-    if frame is None:
-        return None
-    return (frame.reset_index() if any(frame.index.names) else frame).to_dict("records")
+    return None if frame is None else frame.to_dict("records")

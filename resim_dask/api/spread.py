@@ -40,14 +40,13 @@ def run_tasks(
         total = sum(len(task.iterations) for task in tasks)
         collected = _Collector(stack.enter_context(Progress(total, progress, "iteration")))
         if client is None and workers in (None, 1):
-            workers = workers or _cores()
-            waiting, each = _run_while_quick(case, waiting, workers, collected)
+            waiting, each = _run_while_quick(case, waiting, workers or _cores(), collected)
         if not waiting:
             return collected.joined
         # Our own learners release the interpreter's lock, so threads are enough for them.
         if client is None and case.learner.reads_rows:
             client = stack.enter_context(_own_workers(workers))
-        threads = max(1, sum(client.nthreads().values())) if client else workers or 1
+        threads = max(1, sum(client.nthreads().values())) if client else workers or _cores()
         parts = [part for task in waiting for part in _split(task, threads, each)]
         finished = _on_client(case, parts, client) if client else _on_threads(case, parts, threads)
         for number, (part, trials) in enumerate(stack.enter_context(closing(finished))):

@@ -193,9 +193,10 @@ def _read_plain(
         str(j): pa.float64() if any(map(looks_numeric, column)) else pa.string()
         for j, column in enumerate(zip(*body, strict=True))
     }
+    squeeze = separator == " " and head.encoding != "utf_16"
     try:
         table = pyarrow.csv.read_csv(
-            path,
+            _single_spaced(path) if squeeze else path,
             pyarrow.csv.ReadOptions(
                 skip_rows=layout.start,
                 column_names=list(types),
@@ -218,6 +219,14 @@ def _read_plain(
         if frame[label].astype(TEXT).str.match(r"\s*(#|//|```|[-+]?\d*[.,]\d+$)").any():
             return None
     return frame
+
+
+def _single_spaced(path: Path) -> pa.BufferReader:
+    """Aligned columns with one space between them, which is all that Arrow takes."""
+    squeezed = io.BytesIO()
+    with io.BufferedReader(pa.input_stream(path)) as file:
+        squeezed.writelines(b" ".join(line.split()) + b"\n" for line in file)
+    return pa.BufferReader(squeezed.getbuffer())
 
 
 class _Uncommented(io.TextIOBase):

@@ -44,7 +44,9 @@ def accuracy(result: "AccuracyEstimate") -> Section:
         scores = result.table.xs(method).loc[list(MEANINGS)]
         columns[method] = [_figure(value, measure) for measure, value in scores["value"].items()]
         if scores["low"].notna().any():
-            columns[f"{method} 90% interval"] = list(map(_interval, scores.itertuples()))
+            columns[f"{method} 90% interval"] = [
+                _interval(*row) for row in scores[["low", "high"]].itertuples()
+            ]
     frame = pd.DataFrame(columns)
     if len(intervals := [name for name in frame if name.endswith("interval")]) == 1:
         frame = frame.rename(columns={intervals[0]: "90% interval"})
@@ -128,7 +130,19 @@ def missed(result: "AccuracyEstimate", most: int | None = None) -> list[Section]
 def curve(result: "AccuracyEstimate") -> list[Section]:
     if result.curve is None:
         return []
-    raise NotImplementedError
+    points = result.curve.set_index(["rows", "measure"])
+    columns = {"Measure": list(MEANINGS)}
+    for rows in points.index.unique("rows"):
+        scores = points.loc[rows].loc[list(MEANINGS)]
+        columns[f"{rows:,} rows"] = [
+            f"{_figure(value, measure)} ({_interval(measure, low, high) or 'n/a'})"
+            for measure, value, low, high in scores[["value", "low", "high"]].itertuples()
+        ]
+    words = (
+        f"What {result.settings['learner']['name']} is expected to reach on a new table from the "
+        "same source, with a 90% interval."
+    )
+    return [Section("What accuracy with more rows?", [Table("", pd.DataFrame(columns)), words])]
 
 
 def notes(result: "AccuracyEstimate") -> list[Section]:
@@ -173,6 +187,5 @@ def _figure(value: float, measure: str = "") -> str:
     return "n/a" if np.isnan(value) else f"{value:.1f}" if measure == "SHD" else f"{value:.2f}"
 
 
-def _interval(row: tuple[str, float, float, float, float]) -> str:
-    measure, _, _, low, high = row
+def _interval(measure: str, low: float, high: float) -> str:
     return "" if np.isnan(low) else f"{_figure(low, measure)} to {_figure(high, measure)}"

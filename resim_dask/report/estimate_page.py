@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 # Scoped, so that it leaves the rest of a notebook alone.
 _NOTEBOOK_STYLE = Markup(
     "<style>.resim p{max-width:56rem}.resim .table{max-height:22rem;overflow:auto}"
-    ".resim th,.resim td{text-align:left!important}.resim .figure{text-align:right!important}"
+    ".resim th,.resim td{padding:.2em .6em;text-align:left!important}"
+    ".resim .figure{text-align:right!important}"
     ".resim figure{margin:1rem 0}.resim svg{max-width:100%;height:auto}</style>"
 )
 

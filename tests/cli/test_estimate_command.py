@@ -52,6 +52,24 @@ def test_text_has_an_interval_only_for_the_posterior(resim):
     assert "hsim(size=2)" in out and "max_degree 7" in out and "a --> body fat" in out
 
 
+def test_the_curve_rises_with_the_rows(resim):
+    arguments = [
+        "t.csv",
+        "--method",
+        "posterior",
+        "--iterations",
+        "30",
+        "--curve",
+        "10",
+        "--curve",
+        "2000",
+    ]
+    curve = json.loads(resim(*arguments, "--json")[1])["curve"]
+    recall = {point["rows"]: point["value"] for point in curve if point["measure"] == "AR"}
+    assert recall[10] < 0.8 < recall[2000]
+    assert "2,000 rows" in resim(*arguments)[1]
+
+
 def test_saved_graphs_can_be_given_back(resim, tmp_path):
     saving = [part for name in ("g.txt", "g.csv", "g.dot") for part in ("--save-graph", name)]
     assert resim("t.csv", *QUICK, *saving, "--report", "r.html")[0] == 0
@@ -75,6 +93,7 @@ def test_saved_graphs_can_be_given_back(resim, tmp_path):
         (["t.csv", "--knowledge", "t.csv"], "t.csv: line 1"),
         (["t.csv", "--graph", "t.csv"], "is not a graph"),
         (["t.csv", "--graph-convention", "causal-learn"], "--graph, which is not given"),
+        (["t.csv", "--curve", "0"], "greater than or equal to 10"),
         (["t.csv", "--sheet", "x"], "no sheets"),
         (["t.csv", "--save-graph", "t.csv"], "one of the inputs"),
         (["t.csv", "--save-graph", "g.png"], ".dot"),
