@@ -9,6 +9,7 @@ import pytest
 
 from resim_dask import InputError, open_cube, run_study
 from resim_dask.sweep.clusters import local_client
+from resim_dask.sweep.protocol import Request
 from tests.sweep.support import (
     THOROUGH,
     assert_right,
@@ -41,6 +42,18 @@ def wait_for_more_cells(store):
     # The count first falls if the run extends cells.
     counts = [count_done(store)]
     wait_until(lambda: counts.append(count_done(store)) or counts[-1] > counts[-2])
+
+
+def assert_done_cells_right(store, toy):
+    cube = open_cube(store, chunked=False).load()
+    stored = {name: cube[name].values for name in cube.variables}
+    for cell in map(tuple, np.argwhere(stored["status"] == 1).tolist()):
+        scenario = {"size": int(stored["size"][cell[0]]), "colour": "red"}
+        request = Request(stored["method"][cell[1]], stored["iterations_done"][cell])
+        (expected,) = toy.but(pause=0).compute(scenario, cell[2], [request])
+        assert (stored["mean"][cell] == expected["mean"]).all()
+        assert (stored["draws"][cell][: request.iterations] == expected["draws"]).all()
+        assert stored["level"][cell[0], cell[2]] == expected["level"]
 
 
 def test_bad_cells_are_recorded_while_the_rest_finish_and_are_retried(run, store, tmp_path, capfd):
@@ -129,7 +142,7 @@ def test_killed_drivers_and_workers_leave_a_store_that_resumes(run, store, tmp_p
             sizes=tuple(range(1, 2 + kill // 12)),
             methods=("chain", "free", "once")[: 1 + kill],
             replicates=toy.replicates + 30,
-            iterations=toy.iterations + 4 * (kill % 4 == 1),
+            iterations=toy.iterations + 4 * (kill % 6 == 1),
         )
         with start_driver(toy, store, workers=2, task_seconds=0.05) as driver:
             # Growth follows this line at once.
@@ -143,6 +156,7 @@ def test_killed_drivers_and_workers_leave_a_store_that_resumes(run, store, tmp_p
             assert driver.poll() is None
             driver.kill()
         wait_until(lambda children=children: gone(children), 10)
+        assert_done_cells_right(store, toy)
     assert 0 < count_done(store) < len(toy.sizes) * 3 * toy.replicates
     assert not reasons(store)
     toy = toy.but(pause=0)
