@@ -11,7 +11,7 @@ import panel as pn
 import xarray as xr
 
 from resim_dask.errors import InputError
-from resim_dask.report import cells, page, plots, slices, summary, tables
+from resim_dask.report import cells, page, plots, slices, strips, summary, tables
 from resim_dask.report.contents import READING
 
 _PLOTS: dict[str, dict[str, Callable[..., Any]]] = {
@@ -53,7 +53,7 @@ class Explorer(pn.viewable.Viewer):
         self.x = _select("axis", roles + sizes, first.setting or "measure")
         self.facet = _select("facet", roles, "measure" if first.setting else "scenario")
         self.labels = {
-            name: _checkboxes(name, settings[name].unique().tolist(), start[name].tolist())
+            name: _checkboxes(name, strips.ordered(settings[name]), start[name].tolist())
             for name in settings
         }
         for name in ("method", "measure"):

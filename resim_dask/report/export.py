@@ -150,6 +150,8 @@ def _restyled(element: Any) -> Any:
     options = {_RENAMED.get(name, name): value for name, value in _options(element).items()}
     if isinstance(element, hv.Overlay):
         element = hv.Overlay([_restyled(part) for layer in element for part in _by_marker(layer)])
+    if isinstance(element, hv.Table):
+        options |= {"max_value_len": 60, "max_rows": len(element) + 1}
     if "size" in options:
         options["s"] = (0.75 * options.pop("size")) ** 2
     if "marker" in options:

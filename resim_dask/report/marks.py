@@ -24,7 +24,11 @@ def points(
     parts = strips.split(data, x, facet, 2 if crowded else strips.PANELS)
     whole = pd.concat([strip.frame for strip in parts])
     slots, methods = pd.Index(strips.ordered(whole[x])), pd.Index(whole["method"].unique())
-    ylim = strips.limits(*(whole.get(name) for name in (y, "ci_low", "ci_high")), reference)
+    # The vast interval of a mean of two replicates runs off the plot, not flattening all else.
+    low, high = whole[y].min(), whole[y].max()
+    reach = np.inf if "q1" in whole else max(0.5, high - low)
+    ends = whole.filter(["ci_low", "ci_high"]).clip(low - reach, high + reach)
+    ylim = strips.limits(whole[y], ends.to_numpy().ravel(), reference)
     joined = pd.api.types.is_numeric_dtype(slots) and "q1" not in whole
 
     def overlay(strip: Strip) -> hv.Overlay:
@@ -44,7 +48,7 @@ def points(
         if joined:
             lines.append(_joins(frame, y, 1))
         if "ci_low" in frame:
-            lines += _bars(frame, min(room / 2.5, 4) * len(strip.panels) / strips.WIDTH)
+            lines += _bars(frame, ylim[1], min(room / 2.5, 4) * len(strip.panels) / strips.WIDTH)
         look: dict[str, Any] = {
             "size": float(np.clip(room, 4, 6)),
             "tools": ["hover"],
@@ -156,7 +160,7 @@ def states(status: np.ndarray, rows: list[str], methods: list[str], title: str) 
     stop = np.where(following == 0, replicates, following)
     codes = status[changes]
     # One failure among thousands must stay in sight.
-    least = np.where(codes == cells.STATES["failed"], 0.004 * len(methods) * replicates, 0)
+    least = np.where(codes == cells.STATES["failed"], 0.008 * len(methods) * replicates, 0)
     stop = np.maximum(stop, start + least)
     y = len(rows) - 1 - row
     bars = np.column_stack(
@@ -217,10 +221,12 @@ def _fences(strip: Strip, slots: int, ylim: tuple[float, float]) -> pd.DataFrame
     return segments(x, ylim[0], x, ylim[1], colours.PALE, 1)
 
 
-def _bars(frame: pd.DataFrame, cap: float) -> list[pd.DataFrame]:
+def _bars(frame: pd.DataFrame, top: float, cap: float) -> list[pd.DataFrame]:
     x, low, high, colour = (frame[name] for name in ("x", "ci_low", "ci_high", "colour"))
-    caps = [segments(x - cap, end, x + cap, end, colour, 1) for end in (low, high)]
-    return [segments(x, low, x, high, colour, 1.4), *caps]
+    caps = [
+        segments(x - cap, end, x + cap, end, colour, 1) for end in (low, high.where(high <= top))
+    ]
+    return [segments(x, low, x, high.clip(upper=top), colour, 1.4), *caps]
 
 
 def _tooltip(row: dict[str, Any], x: str, y: str) -> str:

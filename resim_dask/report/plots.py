@@ -127,7 +127,7 @@ def case_table(cube: xr.Dataset, **where: Any) -> hv.Table:
     table = tables.summary_tables(cells.select(_outcomes(cube, "case"), **where))[0]
 
     def fit_columns(plot: Any, _: Any) -> None:
-        for column, name in zip(plot.state.columns, table.frame, strict=True):
+        for column, name in zip(plot.handles["table"].columns, table.frame, strict=True):
             column.width = 20 + 7 * max(len(name), *table.frame[name].str.len())
 
     size = {"width": strips.WIDTH, "height": 30 + 26 * len(table.frame)}

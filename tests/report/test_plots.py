@@ -83,6 +83,14 @@ def test_a_partial_cube_plots_its_finished_cells_and_says_so(cube, plot, statist
     same(seen(plot(cube)), expected)
 
 
+def test_one_vast_interval_does_not_flatten_the_others(cube):
+    cube = cube.copy(deep=True)
+    cube["status"][0, 0, 2:] = 0
+    cube["error"][0, 0, :2, 0] = [-0.5, 0.5]
+    low, high = options(next(iter(plots.mean_error(cube))))["ylim"]
+    assert -1.1 < low < -0.5 < 0.5 < high < 1.3
+
+
 def test_any_setting_can_be_the_axis_or_the_facet(cube):
     expected = {
         (measure, f"samples {scenario['samples']}", scenario["family"], method): with_interval(
@@ -176,6 +184,11 @@ def test_a_case_shows_the_published_figures():
         "0.56",
         "0.64",
     ]
+
+
+def test_the_case_table_makes_room_for_long_labels():
+    graph, method, *_ = hv.render(plots.case_table(synthetic.case(["a" * 40, "b"]))).columns
+    assert graph.width > 2 * method.width
 
 
 def test_selection_means_and_densities():
