@@ -19,7 +19,7 @@ scenarios:
     variables: 20
     edges: 20
   - {family: [linear, sine], samples: 300, variables: 20, edges: [40, 60]}
-  - {family: [linear, sine], samples: 300, variables: 50, edges: 50}
+  - {family: [linear, sine], samples: 300, variables: [35, 50], edges: 40}
   # Each hidden variable is a cause of two measured ones. The truth is the DAG among the measured.
   - {family: [linear, sine], samples: 300, variables: 20, edges: 20, hidden: [2, 5]}
   - {family: [linear, sine], samples: 300, variables: 20, edges: 20, learner: [ges, boss]}
