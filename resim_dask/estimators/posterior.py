@@ -27,16 +27,11 @@ class PosteriorEstimator(Estimator):
         progress: Callable[[int], None] | None = None,
     ) -> Trials:
         posterior = sample_dags(case.sample, case.learner.problem.constraints, seed)
-        arrows = posterior.dags.sum(axis=0)
-        return Trials(
-            np.array([count(dag, case.graph) for dag in posterior.dags])
-            if len(arrows) > 100
-            else count(posterior.dags, case.graph),
-            np.full_like(arrows, len(posterior.dags)),
-            arrows + arrows.T,
-            arrows,
-            notes=posterior.notes,
-        )
+        dags, arrows = posterior.dags, posterior.dags.sum(axis=0)
+        # A few at a time: on hundreds of variables the whole stack is 100 MB.
+        counts = [count(dags[at : at + 50], case.graph) for at in range(0, len(dags), 50)]
+        scored = np.full_like(arrows, len(dags))
+        return Trials(np.concatenate(counts), scored, arrows + arrows.T, arrows, 0, posterior.notes)
 
     def interval(self, scores: np.ndarray) -> np.ndarray:
         return np.array([_central(each[~np.isnan(each)]) for each in scores.T]).T

@@ -11,8 +11,9 @@ from resim_dask.models.linear_gaussian import add_scaled, dot
 
 # A curve takes a variable's columns up to one of these ends; the stretch between two is a band.
 BAND_ENDS = (1, 3, 6, 10, 15, 22, 32)
-# Bounds the Gram matrix at 200 MB: with very many variables, the finest bands go.
-_MOST_COLUMNS = 5_000
+# Bounds the Gram matrix at 90 MB: with very many variables, the finest bands go.
+_MOST_COLUMNS = 3_300
+# Curves and noise shapes are fitted to no more rows than this.
 MOST_ROWS = 5_000
 # A variable is few-valued if two rows tie in it this often.
 _TIES = 0.05
@@ -24,6 +25,8 @@ class Design(NamedTuple):
     # The number of rows that the data count for, which may be fewer than they have.
     size: int
     width: int
+    # Whether the variables were replaced by the normal scores of their ranks.
+    ranked: bool
     # Per variable: how many of its columns it can use, and whether its noise may be non-Gaussian.
     usable: np.ndarray
     shaped: np.ndarray
@@ -37,17 +40,17 @@ class Design(NamedTuple):
     def straight(self) -> "Design":
         every = slice(None, None, self.width)
         gram, columns = self.gram[every, every].copy(), self.columns[every].copy()
-        return Design(self.size, 1, np.ones_like(self.usable), self.shaped, gram, columns)
+        return self._replace(width=1, usable=np.ones_like(self.usable), gram=gram, columns=columns)
 
 
 def linear_gaussian_design(sample: Sample) -> Design:
     variables = len(sample.names)
     usable, shaped = np.ones(variables, np.int64), np.zeros(variables, np.bool_)
     gram, no_rows = np.array(sample.correlation, order="C"), np.empty((variables, 0), np.float32)
-    return Design(sample.size, 1, usable, shaped, gram, no_rows)
+    return Design(sample.size, 1, False, usable, shaped, gram, no_rows)
 
 
-def normal_scores(rows: np.ndarray) -> np.ndarray:
+def _normal_scores(rows: np.ndarray) -> np.ndarray:
     """Each column's ranks as normal quantiles; tied values share one."""
     ordered, size = np.sort(rows, axis=0), len(rows)
     quantiles = np.array([NormalDist().inv_cdf(k / (2 * size)) for k in range(1, 2 * size)])
@@ -64,7 +67,8 @@ def _continuous(column: np.ndarray) -> bool:
     return bool(counts @ (counts - 1) < _TIES * len(column) ** 2)
 
 
-def flexible_design(rows: np.ndarray) -> Design:
+def flexible_design(rows: np.ndarray, ranked: bool = False) -> Design:
+    rows = _normal_scores(rows) if ranked else rows
     size, variables = rows.shape
     width = max(end for end in BAND_ENDS if end <= max(min(size / 3, _MOST_COLUMNS / variables), 1))
     values = np.array((rows - rows.mean(axis=0)).T, order="C")
@@ -78,7 +82,7 @@ def flexible_design(rows: np.ndarray) -> Design:
     _fill_columns(values, np.cos(np.pi * warped), columns, usable)
     flat = columns.reshape(-1, size)
     shaped = np.array([_continuous(column) for column in rows.T])
-    return Design(size, width, usable, shaped, flat @ flat.T, flat.astype(np.float32))
+    return Design(size, width, ranked, usable, shaped, flat @ flat.T, flat.astype(np.float32))
 
 
 @kernel

@@ -1,29 +1,23 @@
-"""Run several chains within a budget, and pool their DAGs once they agree."""
-
-from typing import NamedTuple
+"""Run several chains within a budget of work, and pool their DAGs once they agree."""
 
 import numpy as np
 
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.cpdag import topological_order
-from resim_dask.posterior.moves import run_sweeps
+from resim_dask.posterior.moves import sweep
 from resim_dask.posterior.state import Chain, Target, dag_of, new_chain
 
-CHAINS = 4
-SEARCH = 60
-WARM = 0.05
-ROUNDS = 4
-THIN = 2
-MARGIN = 5
-DISPUTE = 0.03
+_CHAINS = 4
+_SEARCH_SWEEPS = 60
+_ATTEMPTS = 3
+_FIRST_COOLNESS = 0.05
+# The sweeps between draws, in each round.
+_STRIDES = (2, 4, 8, 16)
 _LEAST_DRAWS = 10
-LOG = {}
-
-
-class Pooled(NamedTuple):
-    dags: np.ndarray
-    # The arrows on which the chains differ, as a share of a DAG's edges; 0 if they agree.
-    disputed: float
+# Chains dispute an arrow if its frequencies differ by this; they agree if few edges are disputed.
+_DISPUTE, _FEW = 0.6, 0.03
+# A chain whose mean log posterior is this far below the best is stuck at a poorer order.
+_BEHIND = 5.0
 
 
 def random_chain(constraints: Constraints, rng: np.random.Generator) -> Chain:
@@ -34,63 +28,81 @@ def random_chain(constraints: Constraints, rng: np.random.Generator) -> Chain:
 
 
 def search(target: Target, chain: Chain, rng: np.random.Generator, budget: float) -> float:
-    """Anneal the chain towards a good order, sooner if the sweeps are costly."""
-    start, done, sweeps = target.fit["work"], 0.0, 0
+    """Anneal the chain towards a good order, sooner if sweeps are costly; returns its level."""
+    start, done, sweeps = _work(target), 0.0, 0
     while done < 1:
-        level = run_sweeps(target, chain, int(rng.integers(2**32)), 1, WARM ** (1 - done))
+        cool = _FIRST_COOLNESS ** (1 - done)
+        level = sweep(target, chain, int(rng.integers(2**32)), cool)
         sweeps += 1
-        done = max(sweeps / SEARCH, (target.fit["work"] - start) / budget)
+        done = max(sweeps / _SEARCH_SWEEPS, (_work(target) - start) / budget)
     return level
 
 
 def run_chains(
     target: Target, constraints: Constraints, rng: np.random.Generator, draws: int, budget: float
-) -> Pooled:
-    """Each round that ends in disagreement is dropped, and one twice as long follows."""
-    end, to_search = target.fit["work"] + budget, budget / (2 * CHAINS)
-    chains = [random_chain(constraints, rng) for _ in range(CHAINS)]
-    for chain in chains:
-        search(target, chain, rng, to_search)
-    for turn in range(ROUNDS):
-        start = target.fit["work"]
-        dags, levels = _draw(target, chains, rng, -(-draws // CHAINS), THIN << turn, end)
-        # A chain far below the best is stuck at a poorer order.
-        behind = levels < levels.max() - MARGIN
-        shares = dags.mean(axis=0)
-        disputed = _disputed(shares)
-        LOG.update(turn=turn, dispute=disputed, levels=levels - levels.max(), draws=len(dags))
-        if not disputed:
+) -> tuple[np.ndarray, bool]:
+    """The DAGs, and whether the chains agreed. After a round that fails comes a longer one."""
+    end = _work(target) + budget
+    chains = [random_chain(constraints, rng) for _ in range(_CHAINS)]
+    behind = np.ones(_CHAINS, np.bool_)
+    for stride in _STRIDES:
+        _search_all(target, chains, behind, rng, (end - _work(target)) / 2)
+        start = _work(target)
+        dags, levels = _draw(target, chains, rng, -(-draws // _CHAINS), stride, end)
+        frequencies, behind = dags.mean(axis=0), levels < levels.max() - _BEHIND
+        if _agree(frequencies):
+            return np.concatenate(dags), True
+        last = stride == _STRIDES[-1] or end - _work(target) < 2 * (_work(target) - start)
+        # The leaders outvote the rest if they are most of the chains or, in the end, any two.
+        if (~behind).sum() > (1 if last else _CHAINS / 2) and _agree(frequencies[~behind]):
+            return np.concatenate(dags[:, ~behind]), True
+        if last:
             break
-        if (~behind).sum() > CHAINS / 2 and not _disputed(shares[~behind]):
-            dags, disputed = dags[:, ~behind], 0.0
-            break
-        if turn == ROUNDS - 1 or end - target.fit["work"] < 2 * (target.fit["work"] - start):
-            break
+    return np.concatenate(dags), False
+
+
+def _search_all(
+    target: Target, chains: list[Chain], behind: np.ndarray, rng: np.random.Generator, budget: float
+) -> None:
+    """Search with the chains that are behind, and again with any that end far below the best."""
+    start, levels = _work(target), np.full(len(chains), np.nan)
+    for _ in range(_ATTEMPTS):
         for index in np.flatnonzero(behind):
-            search(target, chains[index], rng, (end - target.fit["work"]) / (2 * CHAINS))
-    if disputed and (~behind).sum() > 1 and not _disputed(shares[~behind]):
-        dags, disputed = dags[:, ~behind], 0.0
-    return Pooled(dags.reshape(-1, *dags.shape[2:]), disputed)
+            levels[index] = search(target, chains[index], rng, budget / len(chains))
+        # One state's log posterior is noisier than a mean, hence the wider margin.
+        behind = levels < np.fmax.reduce(levels) - 2 * _BEHIND
+        if _work(target) - start > budget / 2:
+            return
+
+
+def _work(target: Target) -> int:
+    return int(target.fit["work"])
 
 
 def _draw(
-    target: Target, chains: list[Chain], rng: np.random.Generator, draws: int, thin: int, end: float
+    target: Target,
+    chains: list[Chain],
+    rng: np.random.Generator,
+    draws: int,
+    stride: int,
+    end: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw × chain × DAG, and each chain's mean log posterior. Stops early at the budget's end."""
-    nodes = len(target.rules)
-    dags, levels = np.empty((draws, len(chains), nodes, nodes), np.bool_), np.zeros(len(chains))
-    for draw, seeds in enumerate(rng.integers(2**32, size=dags.shape[:2]).tolist()):
+    dags = np.empty((draws, len(chains), *target.rules.shape), np.bool_)
+    levels = np.zeros(len(chains))
+    for draw, seeds in enumerate(rng.integers(2**32, size=(draws, len(chains), stride)).tolist()):
         for index, chain in enumerate(chains):
-            levels[index] += run_sweeps(target, chain, seeds[index], thin, 1.0)
-            dags[draw, index] = dag_of(chain)
-        if target.fit["work"] > end:
-            if draw + 1 >= _LEAST_DRAWS:
-                break
-            thin = 1
+            # A sweep per call, so that Ctrl-C is heard.
+            for seed in seeds[index]:
+                level = sweep(target, chain, seed, 1.0)
+                if _work(target) > end:
+                    break
+            dags[draw, index], levels[index] = dag_of(chain), levels[index] + level
+        if _work(target) > end and draw + 1 >= _LEAST_DRAWS:
+            break
     return dags[: draw + 1], levels / (draw + 1)
 
 
-def _disputed(shares: np.ndarray) -> float:
-    edges = max(shares.sum() / len(shares), 1)
-    disputed = float((np.ptp(shares, axis=0) > 0.6).sum() / edges)
-    return disputed if disputed > DISPUTE else 0.0
+def _agree(frequencies: np.ndarray) -> bool:
+    edges = frequencies.sum() / len(frequencies)
+    return bool((np.ptp(frequencies, axis=0) > _DISPUTE).sum() <= _FEW * edges)

@@ -1,4 +1,4 @@
-"""From a pilot run, choose the simplest model that suits the data, and how far to believe it."""
+"""From pilot searches, choose the simplest model that suits the data, and how far to believe it."""
 
 from typing import NamedTuple
 
@@ -6,60 +6,50 @@ import numpy as np
 
 from resim_dask.data.sample import Sample
 from resim_dask.graphs.constraints import Constraints
-from resim_dask.posterior.basis import (
-    MOST_ROWS,
-    Design,
-    flexible_design,
-    linear_gaussian_design,
-    normal_scores,
-)
-from resim_dask.posterior.chains import LOG, random_chain, search
-from resim_dask.posterior.regression import Fit, fit_parents, new_fit
+from resim_dask.posterior.basis import Design, flexible_design, linear_gaussian_design
+from resim_dask.posterior.chains import random_chain, search
+from resim_dask.posterior.regression import Fit, fit_parents, residuals_of
 from resim_dask.posterior.state import Target, dag_of, new_target
 
-TOLERANCE = 5.0
+# About the evidence that an edge needs. The data count for so few rows that the model's own
+# misfit at a variable is worth no more.
+_NATS_PER_EDGE = 5.0
 _LEAST_SIZE = 150
+_SPREAD_TERMS = 4
 
 
 class _Pilot(NamedTuple):
     target: Target
     dag: np.ndarray
-    # The log posterior's rise from the graph without edges: comparable across transformations.
+    # The log posterior's rise from the graph without edges: comparable between values and ranks.
     gain: float
 
 
 def choose_target(
     sample: Sample, constraints: Constraints, rng: np.random.Generator, budget: float
-) -> Target:
+) -> tuple[Target, bool]:
+    """The posterior to sample, and whether the data contradict its model."""
     if sample.rows is None:
-        return new_target(linear_gaussian_design(sample), constraints)
-    rows = sample.rows
-    if len(rows) > MOST_ROWS:
-        rows = rows[rng.choice(len(rows), MOST_ROWS, replace=False)]
-    flexible, fit, ranked = flexible_design(rows), new_fit(), False
-    pilot = _pilot(flexible, constraints, rng, budget / 2)
-    if _shape_gain(flexible, fit, np.zeros_like(pilot.dag)) > 0:
-        other = _pilot(flexible_design(normal_scores(rows)), constraints, rng, budget / 2)
-        LOG.update(rank=other.gain - pilot.gain)
-        if ranked := other.gain > pilot.gain:
-            pilot = other
-    dag, design = pilot.dag, pilot.target.design
-    misfit = _misfit(design, fit, dag)
-    LOG.update(
-        curve=_evidence(design, fit, dag) - _evidence(design.straight(), fit, dag),
-        misfit=misfit,
-        noise=design.shaped.any(),
-        ranked=ranked,
-    )
+        return new_target(linear_gaussian_design(sample), constraints), False
+    pilot = _pilot(flexible_design(sample.rows), constraints, rng, budget / 2)
+    fit = pilot.target.fit
+    # Noise that is not Gaussian may only mean that the columns are on awkward scales.
+    if pilot.target.design.shaped.any():
+        on_ranks = _pilot(flexible_design(sample.rows, ranked=True), constraints, rng, budget / 2)
+        pilot = on_ranks if on_ranks.gain > pilot.gain else pilot
+
+    design, straight = pilot.target.design, pilot.target.design.straight()
+    misfit = _misfit(design, fit, pilot.dag)
     # Chance alone bends an edge here and there, and the pilot has looked for those.
-    if _evidence(design, fit, dag) - _evidence(design.straight(), fit, dag) < 5 + len(dag) / 4:
-        plain = not ranked and not design.shaped.any()
-        design = linear_gaussian_design(sample) if plain else design.straight()
+    by_chance = _NATS_PER_EDGE + len(pilot.dag) / 4
+    if _evidence(design, fit, pilot.dag) < _evidence(straight, fit, pilot.dag) + by_chance:
+        needs_rows = design.ranked or design.shaped.any()
+        design = straight if needs_rows else linear_gaussian_design(sample)
     if misfit:
-        believed = round(1 / (1 / design.size + misfit / TOLERANCE))
+        believed = round(1 / (1 / design.size + misfit / _NATS_PER_EDGE))
         design = design._replace(size=max(believed, min(design.size, _LEAST_SIZE)))
-    LOG.update(size=design.size)
-    return pilot.target if design is pilot.target.design else new_target(design, constraints)
+    unchanged = design is pilot.target.design
+    return pilot.target if unchanged else new_target(design, constraints), misfit > 0
 
 
 def _pilot(
@@ -84,29 +74,26 @@ def _evidence(design: Design, fit: Fit, dag: np.ndarray) -> float:
 
 
 def _misfit(design: Design, fit: Fit, dag: np.ndarray) -> float:
-    """What the parents say of the size of a residual, in nats a row, beyond chance.
+    """What parents say of the size of their child's residual, in nats a row, beyond chance.
 
     The model has it that they say nothing.
     """
     statistic = freedom = 0.0
-    children = np.flatnonzero(dag.any(axis=0))
+    children = np.flatnonzero(dag.any(axis=0)).tolist()
     for child in children:
         fit_parents(design, fit, dag, child)
-        used, parents = fit["used"], np.flatnonzero(dag[:, child])
-        fitted = fit["coefficients"][:used] @ design.columns[fit["chosen"][:used]]
-        sizes = abs(design.columns[child * design.width] - fitted)
+        sizes = abs(residuals_of(design, fit))
+        # Bounded, so that no outlier decides the test.
         sizes /= sizes + sizes.mean() + 1e-12
         sizes -= sizes.mean()
         terms = [
             parent * design.width + term
-            for parent in parents
-            for term in range(min(design.usable[parent], 4))
+            for parent in np.flatnonzero(dag[:, child])
+            for term in range(min(design.usable[parent], _SPREAD_TERMS))
         ]
         overlap = design.columns[terms] @ sizes
         gram = design.gram[np.ix_(terms, terms)] + 1e-6 * np.eye(len(terms))
-        statistic += (
-            design.size * overlap @ np.linalg.solve(gram, overlap) / (sizes @ sizes + 1e-30)
-        )
+        statistic += overlap @ np.linalg.solve(gram, overlap) / (sizes.var() + 1e-30)
         freedom += len(terms)
     excess = statistic - freedom - 4 * np.sqrt(2 * freedom)
     return max(float(excess), 0.0) / (2 * design.size * max(len(children), 1))

@@ -1,5 +1,7 @@
 """Markov moves on an order, a DAG that follows it, and the slab."""
 
+from typing import Any
+
 import numpy as np
 
 from resim_dask.jit import inline, kernel, step
@@ -8,8 +10,8 @@ from resim_dask.posterior.state import (
     FREE,
     Chain,
     Target,
-    score,
     regression_of,
+    score,
     toggle,
 )
 
@@ -19,23 +21,20 @@ _BOTH, _NOT_FIRST, _NOT_SECOND = 0, 1, 2
 
 
 @kernel
-def run_sweeps(target: Target, chain: Chain, seed: int, sweeps: int, cool: float) -> float:
-    """Visit every node `sweeps` times; returns the log posterior at the end.
+def sweep(target: Target, chain: Chain, seed: int, cool: float) -> float:
+    """Move every node, then the slab; returns the log posterior at the end.
 
     With `cool` at 1 every move keeps the posterior. Below it, reversals are accepted too readily,
     which lets a new chain search among orders.
     """
     np.random.seed(seed)
-    level, by_slab = 0.0, np.empty(len(target.effect_weights))
-    for _ in range(sweeps):
-        for node in range(chain.nodes):
-            _change_parents(target, chain, node)
-            for _ in range(_REVERSALS):
-                _reverse(target, chain, node, cool)
-                _place(chain, node)
-        level = _draw_slab(target, chain, by_slab)
-        target.fit.work += chain.nodes * (10_000 + 20 * chain.nodes)
-    return level
+    for node in range(chain.nodes):
+        _change_parents(target, chain, node)
+        for _ in range(_REVERSALS):
+            _reverse(target, chain, node, cool)
+            _place(chain, node)
+    target.fit.work += chain.nodes * (10_000 + 20 * chain.nodes)
+    return _draw_slab(target, chain, np.empty(len(target.effect_weights)))
 
 
 @step
@@ -45,7 +44,8 @@ def _below(count: int) -> int:
 
 @step
 def _accept(log_ratio: float) -> bool:
-    return log_ratio >= 0 or (log_ratio > -30 and np.random.random() < np.exp(log_ratio))
+    # Draws even when acceptance is sure: at a tie, rounding must not shift the random stream.
+    return log_ratio > -30 and np.random.random() < np.exp(log_ratio)
 
 
 @step
@@ -78,7 +78,7 @@ def _change_parents(target: Target, chain: Chain, node: int) -> None:
         parent = target.candidates[node, turn] if turn < listed else _below(nodes)
         if target.rules[node, parent] != FREE or chain.position[parent] > chain.position[node]:
             continue
-        leaving = np.int64(-1)
+        leaving: Any = np.int64(-1)
         if turn >= listed and turn % 2:
             if chain.has_parent[node, parent] or chain.degree[node] == 0:
                 continue
@@ -102,7 +102,7 @@ def _nth(members: np.ndarray, skipped: int) -> int:
     index = -1
     while skipped >= 0:
         index += 1
-        skipped -= np.int64(members[index])
+        skipped -= members[index]
     return index
 
 
@@ -146,7 +146,8 @@ def _reverse(target: Target, chain: Chain, node: int, cool: float) -> None:
     first, second = (node, chain.order[high + 1]) if forwards else (chain.order[low], node)
     if target.rules[second, first] != FREE or target.rules[first, second] != FREE:
         return
-    count = np.int64(0)
+    # Not a plain 0: numba would compile each callee once more for that constant.
+    count: Any = np.int64(0)
     for other in range(chain.nodes):
         if other != first and (chain.has_parent[first, other] or chain.has_parent[second, other]):
             swap = _below(count + 1)
@@ -181,7 +182,9 @@ def _set(chain: Chain, child: int, parent: int, present: bool) -> None:
 
 
 @step
-def _deal(target: Target, chain: Chain, first: int, second: int, count: int, draw: bool) -> float:
+def _deal(
+    target: Target, chain: Chain, first: int, second: int, count: int, draw: np.bool_
+) -> float:
     """Give both nodes all the shared parents, then let each parent leave one of them or stay.
 
     The choices are drawn by their posterior odds, or else retrace `chain.sides`. Returns the log

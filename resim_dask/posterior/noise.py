@@ -33,8 +33,11 @@ def log_densities() -> np.ndarray:
     inner = tail * np.arcsinh(x) - skew
     density = np.exp(-(np.sinh(inner) ** 2) / 2) * np.cosh(inner) * tail * spread
     density /= np.sqrt(2 * np.pi * (1 + x**2))
-    table: np.ndarray = np.log((1 - _OUTLIERS) * density + _OUTLIERS / np.pi / (1 + residual**2))
-    return table
+    table = np.log((1 - _OUTLIERS) * density + _OUTLIERS / np.pi / (1 + residual**2))
+    # The sharpest peaks fall between knots, so rescale each density as it is interpolated.
+    fine = np.linspace(-0.995, 0.995, 2001)
+    heights = np.exp([np.interp(fine, steps, shape) for shape in table])
+    return np.asarray(table - np.log(np.trapezoid(heights, fine / (1 - abs(fine))))[:, None])
 
 
 @step

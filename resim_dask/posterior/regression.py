@@ -18,8 +18,8 @@ MOST_PARENTS = 48
 _MOST_COLUMNS = 152
 _BANDS = len(BAND_ENDS) - 1
 # Minus the log prior of bending an edge at all, and of each band with its unknown variance.
-CURVE_COST = 1.0
-BAND_COST = 1.5
+_CURVE_COST = 1.0
+_BAND_COST = 1.5
 _REFITS = 6
 _LENIENCE = 2.0
 _TINY = 1e-12
@@ -72,6 +72,12 @@ def fit_parents(design: Design, fit: Fit, dag: np.ndarray, child: int) -> float:
     for parent in range(len(dag)):
         has_parent[parent] = dag[parent, child]
     return regress(design, fit, child, has_parent)
+
+
+def residuals_of(design: Design, fit: Fit) -> np.ndarray:
+    used = fit["used"]
+    fitted = fit["coefficients"][:used] @ design.columns[fit["chosen"][:used]]
+    return np.asarray(design.columns[fit["target"]] - fitted)
 
 
 @step
@@ -146,7 +152,7 @@ def _evidence(design: Design, fit: Fit) -> float:
                     fit.ridge[used] = 1 / amplitude
                     used += 1
                 fit.spent += (end - start) * amplitude / (1 + amplitude)
-                cost += BAND_COST + CURVE_COST * (band == 0)
+                cost += _BAND_COST + _CURVE_COST * (band == 0)
     for own in range(fit.count):
         fit.chosen[used + own], fit.ridge[used + own] = fit.parents[own] * design.width, 0.0
     fit.used = used + fit.count
@@ -205,14 +211,14 @@ def _refit_amplitudes(design: Design, fit: Fit, lenience: float) -> bool:
             add_scaled(alone, -coefficient / own_share, design.gram[chosen, first:])
             if first <= chosen < first + design.width:
                 alone[chosen - first] += coefficient
-        gain, best, reach, columns = lenience - CURVE_COST, 0.0, 0, 0
+        gain, best, reach, columns = lenience - _CURVE_COST, 0.0, 0, 0
         for band in range(_BANDS):
             start, end = _band(design, parent, band)
             if start == end or end - 1 > room:
                 break
             ratio = dot(alone[start:end], alone[start:]) * own_share / (noise * (end - start))
             fit.amplitudes[own, band] = max(ratio - 1, 0.05) / own_share
-            gain -= BAND_COST
+            gain -= _BAND_COST
             if ratio > 1:
                 gain += (end - start) * (ratio - 1 - np.log(ratio)) / 2
             if gain > best:
@@ -232,14 +238,18 @@ def _noise_gain(design: Design, fit: Fit) -> float:
     for row in range(len(residuals)):
         residuals[row] = values[row]
     for term in range(fit.used):
-        add_scaled(residuals, -np.float32(fit.coefficients[term]), design.columns[fit.chosen[term]])
+        weight: Any = -np.float32(fit.coefficients[term])
+        add_scaled(residuals, weight, design.columns[fit.chosen[term]])
     return noise_gain(residuals, fit.noise_shapes, fit.spare) * design.size / len(residuals)
 
 
 @step
-def write_effects(design: Design, fit: Fit, effects: np.ndarray) -> None:
-    """Bin each parent's effect: the variance that it alone explains, against the noise's."""
-    lines, inverse = fit.used - fit.count, fit.spare
+def write_effects(design: Design, fit: Fit, effects: np.ndarray) -> float:
+    """Bin each parent's effect: the variance that it alone explains, against the noise's.
+
+    Returns the log of the share by which correlated parents narrow the effects' joint likelihood.
+    """
+    lines, inverse, overlap = fit.used - fit.count, fit.spare, 1.0
     noise = fit.left / (design.size - 1 - fit.count)
     for own in range(fit.count):
         inflation = 0.0
@@ -249,6 +259,7 @@ def write_effects(design: Design, fit: Fit, effects: np.ndarray) -> None:
                 entry -= inverse[between] * fit.factor[lines + between, lines + later]
             inverse[later] = entry / fit.factor[lines + later, lines + later]
             inflation += inverse[later] ** 2
+        overlap *= inflation * fit.factor[lines + own, lines + own] ** 2
         signal = fit.coefficients[lines + own] ** 2 / inflation
         first = fit.parents[own] * design.width
         for term in range(lines):
@@ -256,3 +267,4 @@ def write_effects(design: Design, fit: Fit, effects: np.ndarray) -> None:
                 signal += fit.coefficients[term] ** 2
         effect = np.arcsinh(np.sqrt(signal / (noise * (design.size - 1))))
         effects[own] = min(int(effect / EFFECT_STEP), EFFECT_BINS - 1)
+    return float(-np.log(overlap) / 2)

@@ -60,22 +60,26 @@ class Target(NamedTuple):
     regressions: np.ndarray
 
 
+def parent_limit(size: int) -> int:
+    return max(min(MOST_PARENTS, size - 3), 1)
+
+
 def new_target(design: Design, constraints: Constraints) -> Target:
     variables = len(design.usable)
     rules = FORBIDDEN * constraints.banned().T + REQUIRED * constraints.required.T
     np.fill_diagonal(rules, FORBIDDEN)
     required = constraints.required.sum(axis=0)
-    most = max(min(_MOST_FREE_PARENTS, design.size // 4), 1) + int(required.max())
+    most = min(_MOST_FREE_PARENTS, max(design.size // 4, 1)) + int(required.max())
     # Required edges say nothing of how common edges are.
     edge_prior = edge_count_prior(
         variables, int(np.triu((rules == FREE) | (rules.T == FREE)).sum())
     )
-    slots = 1 << min(max((200 * variables**2).bit_length(), 12), 21)
+    slots = 1 << min(max((200 * variables**2).bit_length(), 12), 20)
     return Target(
         design,
         new_fit(),
         np.array(rules, np.int8, order="C"),
-        min(most, MOST_PARENTS),
+        min(most, parent_limit(design.size)),
         _candidates(design, rules),
         np.concatenate([np.zeros(required.sum()), edge_prior]),
         effect_weights(design.size),
@@ -147,7 +151,7 @@ def score(target: Target, chain: Chain, child: int) -> float:
     if made.key != chain.key[child]:
         made.key = chain.key[child]
         made.evidence = regress(target.design, target.fit, child, chain.has_parent[child])
-        write_effects(target.design, target.fit, made.effects)
+        made.evidence += write_effects(target.design, target.fit, made.effects)
     total: float = made.evidence
     for own in range(chain.degree[child]):
         total += target.effect_weights[chain.slab, made.effects[own]]

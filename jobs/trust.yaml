@@ -1,0 +1,15 @@
+# How far each estimate is from the truth, by family. `python -m benchmarks.trust trust.zarr`
+# turns the cube into the tables of docs/trust.md.
+study: resimulation
+seed: 7
+replicates: 200
+iterations: 100
+learner: {name: fges, penalty: 2}
+methods: [posterior, fsim, hsim]
+scenarios:
+  - family: [linear, sine, signed, weak, tanh, non-gaussian, interaction, quadratic]
+    samples: [100, 300, 900]
+    variables: 20
+    edges: 20
+  - {family: linear, samples: 300, variables: 20, edges: [10, 40]}
+  - {family: linear, samples: 300, variables: 20, edges: 20, hidden: 3}

@@ -1,0 +1,139 @@
+"""The chains against the posterior by enumeration, and the regression against a plain twin."""
+
+from itertools import combinations, permutations, product
+
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+
+from resim_dask.data.sample import from_rows
+from resim_dask.graphs.constraints import Constraints
+from resim_dask.jit import kernel
+from resim_dask.models.families import simulate
+from resim_dask.posterior import sample_dags
+from resim_dask.posterior.basis import BAND_ENDS, flexible_design, linear_gaussian_design
+from resim_dask.posterior.priors import EFFECT_STEP, edge_count_prior, effect_weights
+from resim_dask.posterior.regression import fit_parents, new_fit, residuals_of
+from resim_dask.posterior.state import new_chain, new_target, score
+
+
+def plain_linear_scores(sample, child, parents):
+    """The log marginal likelihood under each slab."""
+    among = sample.correlation[np.ix_(parents, parents)]
+    inflation = np.linalg.inv(among).diagonal()
+    slopes = np.linalg.solve(among, sample.correlation[parents, child])
+    left = 1 - slopes @ sample.correlation[parents, child]
+    noise = left * (sample.size - 1) / (sample.size - 1 - len(parents))
+    bins = (np.arcsinh(np.sqrt(slopes**2 / inflation / noise)) / EFFECT_STEP).astype(int)
+    overlap = np.log(np.linalg.det(among) * inflation.prod())
+    slabs = effect_weights(sample.size)[:, bins].sum(axis=1)
+    return slabs - ((sample.size - 1) * np.log(left) + overlap) / 2
+
+
+@kernel
+def compiled_score(target, chain, child):
+    return score(target, chain, child)
+
+
+def compiled_scores(target, child, parents):
+    dag = np.zeros(target.rules.shape, bool)
+    dag[parents, child] = True
+    chain, scores = new_chain(dag, np.arange(len(dag))), []
+    for slab in range(len(target.effect_weights)):
+        chain["slab"] = slab
+        scores.append(compiled_score(target, chain, child))
+    return np.array(scores)
+
+
+def enumerate_posterior(scores_of, constraints):
+    """Every DAG that obeys the knowledge, and its probability: one term per order that it fits."""
+    size = len(constraints.required)
+    bits, forward = (
+        1 << np.arange(size),
+        np.zeros((2 ** (size * (size - 1) // 2), size, size), bool),
+    )
+    forward[:, *np.triu_indices(size, 1)] = list(product([0, 1], repeat=size * (size - 1) // 2))
+    every = np.concatenate([forward[:, *np.ix_(o, o)] for o in permutations(range(size))])
+    broken = every & constraints.forbidden | ~every & constraints.required
+    every = every[~broken.any(axis=(1, 2))]
+    _, first, orders = np.unique(code(every), return_index=True, return_counts=True)
+    dags, by_slab = every[first], 0
+    for child in range(size):
+        sets, which = np.unique(dags[:, :, child] @ bits, return_inverse=True)
+        by_slab += np.array([scores_of(child, np.flatnonzero(s & bits)) for s in sets])[which]
+    free = ~(constraints.banned() | constraints.required)
+    pairs = sum(free[i, j] or free[j, i] for i, j in combinations(range(size), 2))
+    prior = edge_count_prior(size, pairs)[(dags & free).sum(axis=(1, 2))] + np.log(orders)
+    level = prior + logsumexp(by_slab, axis=1)
+    return dags, np.exp(level - logsumexp(level))
+
+
+def code(dags):
+    return dags.reshape(len(dags), -1) @ (1 << np.arange(dags[0].size))
+
+
+def knowledge(size, forbidden=(), required=()):
+    matrices = np.zeros((2, size, size), bool)
+    for matrix, edges in zip(matrices, (forbidden, required), strict=True):
+        for edge in edges:
+            matrix[edge] = True
+    return Constraints(*matrices)
+
+
+@pytest.mark.parametrize(
+    ("family", "edges", "size", "constraints"),
+    [
+        ("signed", 4, 40, knowledge(4)),
+        ("linear", 7, 300, knowledge(5)),
+        ("signed", 6, 60, knowledge(5, [(0, 1), (1, 0), (2, 3), (4, 0)], [(1, 4)])),
+        ("tanh", 4, 70, knowledge(4)),
+        ("non-gaussian", 7, 70, knowledge(5)),
+    ],
+    ids=["weak evidence", "strong evidence", "knowledge", "curves", "noise shapes"],
+)
+def test_draws_match_enumeration(family, edges, size, constraints):
+    variables = len(constraints.required)
+    sample = from_rows(simulate(family, variables, edges, size, np.random.default_rng(3))[1])
+    posterior = sample_dags(sample, constraints, np.random.SeedSequence(0), draws=12_000)
+    design, target = posterior.design, new_target(posterior.design, constraints)
+    assert (design.width > 1) == (family == "tanh")
+    assert design.shaped.any() or family != "non-gaussian"
+    if design.columns.size:
+        dags, exact = enumerate_posterior(lambda *f: compiled_scores(target, *f), constraints)
+    else:
+        dags, exact = enumerate_posterior(lambda *f: plain_linear_scores(sample, *f), constraints)
+
+    assert exact.max() < 0.8, "a posterior with one DAG would test little"
+    assert np.isin(code(posterior.dags), code(dags)).all()
+    drawn = np.bincount(np.searchsorted(code(dags), code(posterior.dags)), minlength=len(dags))
+    assert drawn / drawn.sum() == pytest.approx(exact, abs=0.015)
+    assert posterior.dags.mean(axis=0) == pytest.approx(np.tensordot(exact, dags, 1), abs=0.025)
+
+
+def test_linear_scores_match_the_plain_twin():
+    sample = from_rows(simulate("linear", 12, 30, 200, np.random.default_rng(0))[1])
+    target = new_target(linear_gaussian_design(sample), Constraints.none(12))
+    for parents in map(np.arange, range(11)):
+        expected = plain_linear_scores(sample, 11, parents)
+        assert compiled_scores(target, 11, parents) == pytest.approx(expected)
+
+
+def test_curved_evidence_is_the_marginal_likelihood_of_a_gaussian_process():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 3))
+    y = np.sin(4 * x[:, 0]) + abs(x[:, 1]) + x[:, 2] + 0.2 * rng.normal(size=200)
+    design, fit = flexible_design(np.column_stack([x, y])).gaussian(), new_fit()
+    dag = np.zeros((4, 4), bool)
+    dag[:3, 3] = True
+    evidence = fit_parents(design, fit, dag, 3)
+
+    chosen, ridge = fit["chosen"][: fit["used"] - 3], fit["ridge"][: fit["used"] - 3]
+    assert set(chosen // design.width) == {0, 1}
+    columns = design.columns.astype(float)
+    covariance = np.eye(200) + (columns[chosen].T / ridge) @ columns[chosen]
+    *lines, child = np.linalg.solve(np.linalg.cholesky(covariance), columns[:: design.width].T).T
+    left = np.linalg.lstsq(np.transpose(lines), child)[1].item()
+    cost = 2 + 1.5 * np.isin(chosen % design.width, BAND_ENDS).sum()
+    expected = -(199 * np.log(left) + np.linalg.slogdet(covariance)[1]) / 2 - cost
+    assert evidence == pytest.approx(expected, abs=0.01)
+    assert np.linalg.norm(residuals_of(design, fit)) * y.std() == pytest.approx(0.2, rel=0.15)
