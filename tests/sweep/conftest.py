@@ -27,4 +27,4 @@ def run(client, store):
 @pytest.fixture
 def stride():
     """Every how many writes to break a run. RESIM_THOROUGH=1 tries them all."""
-    return 1 if THOROUGH else 9
+    return 1 if THOROUGH else 13

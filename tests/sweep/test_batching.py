@@ -51,10 +51,9 @@ def test_slow_methods_part_and_cheap_ones_keep_their_company(store):
     assert [batch.methods.tolist() for batch, _ in found][1:] == [[0], [1, 2]] * 2
 
 
-@pytest.mark.parametrize(("workers", "task_seconds"), [(1, 1e-9), (2, 100)])
-def test_values_do_not_depend_on_workers_or_batch_size(workers, task_seconds, store):
-    toy = Toy(methods=("free", "once", "chain"), replicates=8)
-    assert_right(run_study(toy, store, workers=workers, task_seconds=task_seconds), toy)
+def test_one_worker_with_huge_batches_gives_the_right_values(store):
+    toy = Toy(methods=("free", "once", "chain"), replicates=20)
+    assert_right(run_study(toy, store, workers=1, task_seconds=100), toy)
 
 
 def test_one_data_set_is_split_by_iteration(run, store, tmp_path):
@@ -69,7 +68,7 @@ def test_one_data_set_is_split_by_iteration(run, store, tmp_path):
     assert status_of(store)["failed"] == 1
 
 
-def test_tasks_in_flight_are_bounded(run, monkeypatch):
+def test_tiny_batches_give_the_right_values_with_few_in_flight(run, monkeypatch):
     counts, submit = [], Dispatcher.submit
 
     def counting(self, *arguments):
@@ -77,7 +76,7 @@ def test_tasks_in_flight_are_bounded(run, monkeypatch):
         counts.append(len(self))
 
     monkeypatch.setattr(Dispatcher, "submit", counting)
-    run(Toy(replicates=25), task_seconds=1e-9)
+    assert_right(run(Toy(replicates=25), task_seconds=1e-9), Toy(replicates=25))
     assert len(counts) == 50
     assert max(counts) <= 32
 
