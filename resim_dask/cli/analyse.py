@@ -1,10 +1,7 @@
 """`resim summary`, `report` and `explore`: look at a stored cube."""
 
-import gc
 import sys
 import webbrowser
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Annotated
@@ -59,12 +56,11 @@ def report(
         raise InputError(f"--output {output}: name an .html file; --figures writes PNG and SVG")
     if figures is None:
         _do_without("matplotlib")
-    with _no_garbage_collection():
-        cube = _open(store)
-        from resim_dask.report.cube_page import write_report
+    cube = _open(store)
+    from resim_dask.report.cube_page import write_report
 
-        for path in write_report(cube, output, figures):
-            print(path)
+    for path in write_report(cube, output, figures):
+        print(path)
 
 
 @app.command()
@@ -74,9 +70,8 @@ def explore(
     browser: Annotated[bool, typer.Option(help="Open the explorer in a browser.")] = True,
 ) -> None:
     """Slice a cube by every coordinate, in a browser. Serves this machine only."""
-    with _no_garbage_collection():
-        cube = _open(store)
-        from resim_dask.report.explorer import serve
+    cube = _open(store)
+    from resim_dask.report.explorer import serve
 
     def announce(address: str) -> None:
         print(address, flush=True)
@@ -85,17 +80,6 @@ def explore(
             Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
     serve(cube, port, announce)
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """The plotting libraries make millions of lasting objects; sweeping them takes a second."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _do_without(package: str) -> None:
