@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from os import PathLike
 from typing import Any, Literal, NamedTuple
@@ -225,6 +226,7 @@ def is_causal_learn(graph: Any) -> bool:
 
 
 @lru_cache(maxsize=16)
+@cache
 def default_names(variables: int) -> tuple[str, ...]:
     """What unnamed columns are called, here as in Tetrad and causal-learn."""
     return tuple(f"X{i + 1}" for i in range(variables))

@@ -1,6 +1,7 @@
 """Learners of a graph from data. To add one, write a builder and add its line to LEARNERS."""
 
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -63,6 +64,7 @@ def learn(learner: Learner, sample: Sample) -> np.ndarray:
     return learner.search(sample.rows)
 
 
+@cache
 def _member(place: str) -> Any:
     module, name = place.split(":")
     return getattr(import_module(f"{__name__}.{module}"), name)

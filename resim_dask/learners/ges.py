@@ -1,12 +1,13 @@
 """GES (Chickering 2002) and FGES (Ramsey et al. 2017): one search, with different phases."""
 
 import math
-from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from resim_dask.errors import InputError
-from resim_dask.graphs.bitsets import word_for
+from resim_dask.graphs.bitsets import Word, word_for
 from resim_dask.learners.base import DEFAULT_PENALTY, Learner, LearnerSettings, Problem
 from resim_dask.learners.candidates import ANY_PAIR, BACKWARD, CORRELATED, UNSHIELDED
 from resim_dask.learners.greedy_search import run_phases
@@ -16,30 +17,21 @@ GES_PHASES = np.array([ANY_PAIR, BACKWARD])
 FGES_PHASES = np.array([CORRELATED, BACKWARD, UNSHIELDED, BACKWARD, ANY_PAIR, BACKWARD])
 
 
-@dataclass(frozen=True)
-class GreedySearch:
+class GreedySearch(NamedTuple):
+    """The arguments of `run_phases` that stay the same for one problem, in its order."""
+
     phases: np.ndarray
     banned: np.ndarray
     required: np.ndarray
     threshold: float
     max_degree: int
     max_parents: int
+    word: Word
 
     def __call__(self, correlation: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
-        graph, phases = (self.required if start is None else start).copy(), self.phases
-        while len(phases):
-            finished = run_phases(
-                correlation,
-                graph,
-                self.banned,
-                self.required,
-                phases,
-                self.threshold,
-                self.max_degree,
-                self.max_parents,
-                word_for(len(graph)),
-            )
-            phases = phases[finished:]
+        graph, left = (self.required if start is None else start).copy(), self
+        while (finished := run_phases(correlation, graph, *left)) < len(left.phases):
+            left = left._replace(phases=left.phases[finished:])
         return graph
 
 
@@ -55,10 +47,14 @@ def greedy_learner(settings: LearnerSettings, problem: Problem, phases: np.ndarr
     if settings.alpha is not None:
         raise InputError(f"{settings.name} has no alpha; it takes a penalty")
     if settings.penalty is None:
-        settings = settings.model_copy(update={"penalty": DEFAULT_PENALTY})
+        settings = _with_default_penalty(settings)
     variables, cap = len(problem.names), settings.degree_cap(problem.size)
-    required = np.array(problem.constraints.required, order="C")
-    if cap is not None and (degrees := (required | required.T).sum(axis=0)).max() > cap:
+    required = np.ascontiguousarray(problem.constraints.required)
+    if (
+        cap is not None
+        and np.count_nonzero(required) > cap
+        and (degrees := (required | required.T).sum(axis=0)).max() > cap
+    ):
         raise InputError(
             f"the knowledge requires {degrees.max()} edges at {problem.names[degrees.argmax()]}, "
             f"but max_degree is {cap}; raise it"
@@ -70,8 +66,14 @@ def greedy_learner(settings: LearnerSettings, problem: Problem, phases: np.ndarr
         strength_threshold(problem.size, settings.penalty or DEFAULT_PENALTY),
         min(cap or variables, variables),
         parent_bound(problem.size, variables),
+        word_for(variables),
     )
     return Learner(search, False, settings, problem)
+
+
+@cache
+def _with_default_penalty(settings: LearnerSettings) -> LearnerSettings:
+    return settings.model_copy(update={"penalty": DEFAULT_PENALTY})
 
 
 def parent_bound(size: int, variables: int) -> int:

@@ -50,9 +50,9 @@ from resim_dask.learners.regression import (
 def run_phases(
     correlation: np.ndarray,
     matrix: np.ndarray,
+    phases: np.ndarray,
     banned: np.ndarray,
     required: np.ndarray,
-    phases: np.ndarray,
     threshold: float,
     max_degree: int,
     max_parents: int,
