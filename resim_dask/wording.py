@@ -1,7 +1,13 @@
 """Small pieces of messages."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable
+
+
+def note(text: str) -> None:
+    """Progress and remarks go to standard error, so that results can be piped."""
+    print(text, file=sys.stderr, flush=True)
 
 
 def listed(items: Iterable[str], show: Callable[[str], str] = repr, limit: int = 10) -> str:

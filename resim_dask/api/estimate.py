@@ -1,7 +1,6 @@
 """How accurate is the graph learned from this table?"""
 
 import os
-import sys
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from typing import Any
@@ -28,7 +27,7 @@ from resim_dask.learners.checked import first_graph
 from resim_dask.learners.ges import parent_bound
 from resim_dask.seeds import seed_sequence
 from resim_dask.settings import Settings
-from resim_dask.wording import counted
+from resim_dask.wording import counted, note
 
 DEFAULT_METHODS = ("posterior", "fsim", "hsim")
 DEFAULT_ITERATIONS = 100
@@ -90,7 +89,7 @@ def estimate_accuracy(
 
     def announce(text: str) -> None:
         if progress and len(sample.names) >= _MANY_VARIABLES:
-            print(text, file=sys.stderr, flush=True)
+            note(text)
 
     announce(f"Learning the graph of {len(sample.names):,} variables…")
     judged, remarks = first_graph(ready, sample) if graph is None else _given(graph, ready, sample)
@@ -137,7 +136,7 @@ def estimate_accuracy(
 
 def _estimators(methods: Any) -> list[Estimator]:
     if methods is None:
-        methods = [name for name in DEFAULT_METHODS if name in ESTIMATORS]
+        methods = DEFAULT_METHODS
     several = isinstance(methods, Iterable) and not isinstance(methods, str | dict | Estimator)
     made = [make_estimator(method) for method in (methods if several else [methods])]
     if not made:
@@ -210,9 +209,9 @@ def _method_notes(outcomes: result.Outcomes, learner: Learner) -> list[str]:
     notes: list[str] = []
     for label, (_, trials) in outcomes.items():
         notes += trials.notes
-        if trials.invalid:
+        if invalid := trials.invalid_count:
             notes.append(
-                f"In {trials.invalid:,} of {label}'s {len(trials.counts):,} iterations the "
+                f"In {invalid:,} of {label}'s {len(trials.counts):,} iterations the "
                 "relearned graph had a cycle or no DAG extension; those were scored as they were."
             )
     if learner.settings.name == "direct-lingam" and any(m.iterates for m, _ in outcomes.values()):

@@ -10,6 +10,7 @@ from resim_dask.data.sample import Sample, as_sample
 from resim_dask.errors import InputError
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.knowledge import Knowledge
+from resim_dask.graphs.names import as_names
 
 
 def prepare(
@@ -20,7 +21,8 @@ def prepare(
     Also gives notes on what was skipped or left out. `data.advice.advise` has those that cost
     a pass over the rows.
     """
-    sample = None if drop_missing or exclude != () else _clean_sample(data)
+    exclude = as_names(exclude)
+    sample = None if drop_missing or exclude else _clean_sample(data)
     notes: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
     if sample is None:

@@ -70,8 +70,8 @@ class Tuning:
 
 def tune_learner(
     data: Any,
-    learners: Sequence[Any] = LEARNERS,
-    penalties: Sequence[float] = PENALTIES,
+    learners: Any = None,
+    penalties: Any = None,
     *,
     score: str = "F1",
     seed: int = 0,
@@ -83,17 +83,24 @@ def tune_learner(
     """Try each learner at each penalty, and choose the best expected `score`.
 
     `score` is F1 of adjacencies, or OF1 of arrows. A learner without a penalty is tried once.
+    The default learners are fges and boss, or fges and ges under a `max_degree`.
     """
     search = _Search.parse({"score": score, "seed": seed})
     sample, constraints, said = prepare(data, knowledge, exclude, drop_missing)
     check_variables(len(sample.names))
     problem = Problem(sample.names, sample.size, constraints)
-    several = [learners] if isinstance(learners, str) or callable(learners) else learners
+    if learners is None:
+        learners = LEARNERS if max_degree is None else ("fges", "ges")
+    tried = PENALTIES if penalties is None else _several(penalties)
     candidates = [
-        each for name in several for each in _at_penalties(name, penalties, max_degree, problem)
+        each
+        for name in _several(learners)
+        for each in _at_penalties(name, tried, max_degree, problem)
     ]
     if not candidates:
         raise InputError("give at least one learner and one penalty")
+    if penalties is not None and not any(each.settings.penalty for each in candidates):
+        raise InputError("none of these learners takes a penalty; leave the penalties out")
     posterior = sample_dags(
         sample, constraints, seed_sequence(search.seed, "estimate", "posterior")
     )
@@ -114,6 +121,10 @@ def tune_learner(
     )
 
 
+def _several(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def _at_penalties(
     learner: Any, penalties: Sequence[float], max_degree: int | str | None, problem: Problem
 ) -> list[Learner]:
@@ -130,7 +141,11 @@ def _at_penalties(
 
 
 def _row(learner: Learner, graph: Graph, dags: np.ndarray, score: str) -> dict[str, Any]:
-    estimate = summarise(make_estimator("posterior"), count(dags, graph.matrix), len(graph.names))
+    counts = count(dags, graph.matrix)
+    # Finding nothing where there is nothing is a perfect score here, not 0/0; else on pure noise
+    # the loosest candidate would win.
+    counts[~counts.any(axis=1)] = 1
+    estimate = summarise(make_estimator("posterior"), counts, len(graph.names))
     return {
         "learner": learner.settings.name,
         "penalty": learner.settings.penalty or np.nan,

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from resim_dask.cli.output import JsonFlag, note, print_json
+from resim_dask.cli.output import JsonFlag, print_json
 from resim_dask.errors import InputError
+from resim_dask.wording import note
 
 if TYPE_CHECKING:
     import xarray

@@ -1,16 +1,15 @@
 """`resim estimate`, and the options that every command that reads a table shares."""
 
-import re
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from resim_dask.cli.output import JsonFlag, note, print_json
+from resim_dask.cli.output import JsonFlag, print_json, print_notes
 from resim_dask.errors import InputError
-from resim_dask.wording import printable
+from resim_dask.wording import note
 
 app = typer.Typer()
 
@@ -95,7 +94,6 @@ def estimate(
     _check_outputs(report, save_graph or [], [data, graph, knowledge])
     if graph_convention and not graph:
         raise InputError("--graph-convention describes the matrix of --graph, which is not given")
-    methods = [parse_method(text) for text in method] if method else None
     table = read_table(data, exclude or (), drop_missing, sheet, decimal)
     given = graph and read_graph(graph, convention=graph_convention)  # type: ignore[arg-type]
     with ExitStack() as stack:
@@ -107,7 +105,7 @@ def estimate(
         result = estimate_accuracy(
             table,
             learner,
-            methods,
+            method or None,
             iterations,
             seed,
             penalty=penalty,
@@ -127,21 +125,11 @@ def estimate(
         from resim_dask.report.estimate_text import estimate_text
 
         print(estimate_text(result, notes=False), flush=True)
-    for text in result.notes:
-        note(f"Note: {printable(text)}")
+    print_notes(result.notes)
     for path in save_graph or []:
         result.save_graph(path)
     if report:
         result.save_report(report)
-
-
-def parse_method(text: str) -> Any:
-    """A name, or a label with options as the results show it: hsim(size=5)."""
-    if not (match := re.fullmatch(r"([\w-]+)\((.*)\)", text.replace(" ", ""))):
-        return text
-    options = (option.partition("=") for option in match[2].split(",") if option)
-    values = {key: int(value) if value.isdecimal() else value for key, _, value in options}
-    return values | {"name": match[1]}
 
 
 def _check_outputs(report: Path | None, graphs: list[Path], inputs: list[Path | None]) -> None:

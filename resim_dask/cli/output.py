@@ -2,16 +2,19 @@
 
 import json
 import math
-import sys
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
 
+from resim_dask.wording import note, printable
+
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
-def note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+def print_notes(notes: Iterable[str]) -> None:
+    for text in notes:
+        note(f"Note: {printable(text)}")
 
 
 def print_json(document: Any) -> None:

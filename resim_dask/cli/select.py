@@ -11,8 +11,9 @@ import typer
 from typer import Option
 
 from resim_dask.cli.estimate import DataFile, Decimal, DropMissing, Exclude, Seed, Sheet
-from resim_dask.cli.output import JsonFlag, note, print_json
+from resim_dask.cli.output import JsonFlag, print_json, print_notes
 from resim_dask.errors import InputError
+from resim_dask.wording import note
 
 if TYPE_CHECKING:
     from resim_dask.io.tables import Table
@@ -84,15 +85,18 @@ def select(
         data, exclude or (), drop_missing, sheet, decimal, max_columns=MAX_PREDICTORS + 1
     )
     problem, names, target, notes = _problem(table, target)
-    for text in notes:
-        note(f"Note: {text}")
+    print_notes(notes)
     with _stopped_at_once():
         selection = selector.select(problem, np.random.default_rng(seed), _progress())
     heading = {
         "target": target,
         "rows": problem.size,
         "method": method,
-        "settings": {**selector.model_dump(), "seed": seed, "excluded": list(table.excluded)},
+        "settings": {
+            **selector.model_dump(exclude={"name"}),
+            "seed": seed,
+            "excluded": list(table.excluded),
+        },
     }
     document = heading | selection_document(selection, names) | {"notes": notes}
     if json:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from resim_dask.cli.output import JsonFlag, note, print_json
-from resim_dask.wording import counted
+from resim_dask.cli.output import JsonFlag, print_json
+from resim_dask.wording import counted, note
 
 if TYPE_CHECKING:
     from resim_dask.sweep.plan import Plan

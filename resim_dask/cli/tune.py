@@ -15,7 +15,7 @@ from resim_dask.cli.estimate import (
     Seed,
     Sheet,
 )
-from resim_dask.cli.output import JsonFlag, note, print_json
+from resim_dask.cli.output import JsonFlag, print_json, print_notes
 
 app = typer.Typer()
 
@@ -42,13 +42,13 @@ def tune(
     json: JsonFlag = False,
 ) -> None:
     """Which learner and penalty give the best graph from this table?"""
-    from resim_dask.api.tune import LEARNERS, PENALTIES, tune_learner
+    from resim_dask.api.tune import tune_learner
     from resim_dask.io.tables import read_table
 
     tuning = tune_learner(
         read_table(data, exclude or (), drop_missing, sheet, decimal),
-        learner or LEARNERS,
-        penalty or PENALTIES,
+        learner or None,
+        penalty or None,
         score=score,
         seed=seed,
         max_degree=max_degree,
@@ -58,5 +58,4 @@ def tune(
         print_json(tuning.to_dict())
     else:
         print(tuning, flush=True)
-    for text in tuning.notes:
-        note(f"Note: {text}")
+    print_notes(tuning.notes)

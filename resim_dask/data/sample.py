@@ -15,7 +15,7 @@ from resim_dask.jit import kernel
 MAX_VARIABLES = 2_000
 MAX_CELLS = 200_000_000
 # A column with a smaller share of its variance to itself is a linear function of the others.
-_DEPENDENT = 1e-10
+DEPENDENT = 1e-10
 _CELLS_PER_BLOCK = 1 << 16
 
 
@@ -126,12 +126,16 @@ def _plain_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray] | None:
     return names, rows.astype(np.float64, copy=False)
 
 
+def has_full_rank(correlation: np.ndarray) -> bool:
+    factor, failed = dpotrf(correlation.T, clean=False)
+    return not failed and min(factor.diagonal().tolist()) ** 2 >= DEPENDENT
+
+
 def _check_independence(names: tuple[str, ...], correlation: np.ndarray, size: int) -> None:
     if size > len(names):
-        factor, failed = dpotrf(correlation.T, clean=False)
-        least = 0.0 if failed else min(factor.diagonal().tolist()) ** 2
+        independent = has_full_rank(correlation)
     else:
         # So few rows are always dependent, and learners bound the parents; copies still matter.
-        least = 1 - np.abs(np.triu(correlation, 1)).max() ** 2
-    if least < _DEPENDENT:
+        independent = 1 - np.abs(np.triu(correlation, 1)).max() ** 2 >= DEPENDENT
+    if not independent:
         explain_dependence(names, correlation)

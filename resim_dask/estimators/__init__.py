@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import Any
 
-from resim_dask.errors import InputError, look_up
+from resim_dask.errors import look_up
 from resim_dask.estimators.base import Estimator
+from resim_dask.settings import name_and_options
 
 # Each is "module:class" in this package, imported only when named.
 ESTIMATORS = {
@@ -16,12 +17,10 @@ ESTIMATORS = {
 
 
 def make_estimator(method: Any) -> Estimator:
-    """From a name, or a mapping with a name and options."""
+    """From a name, a label, or a mapping with a name and options."""
     if isinstance(method, Estimator):
         return method
-    raw = {"name": method} if isinstance(method, str) else method
-    if not isinstance(raw, dict) or "name" not in raw:
-        raise InputError(f"a method is a name or such as {{name: hsim, size: 5}}, not {method!r}")
-    module, name = look_up(ESTIMATORS, str(raw["name"]), "method").split(":")
+    raw = name_and_options(method)
+    module, name = look_up(ESTIMATORS, raw["name"], "method").split(":")
     estimator: Estimator = getattr(import_module(f"{__name__}.{module}"), name).parse(raw)
     return estimator

@@ -27,4 +27,7 @@ def summarise(estimator: Estimator, counts: np.ndarray, variables: int) -> Estim
     with np.errstate(invalid="ignore", divide="ignore"):
         value = np.nansum(each, axis=0) / defined
         mc_error = np.sqrt(np.nansum((each - value) ** 2, axis=0) / (defined - 1) / defined)
+    if not estimator.iterates:
+        # Such trials are successive states of a chain, so that formula would be too hopeful.
+        mc_error[:] = np.nan
     return Estimate(value, mc_error, *estimator.interval(each))

@@ -65,10 +65,16 @@ def scores(counts: np.ndarray) -> np.ndarray:
 def compare_graphs(truth: Any, guess: Any) -> dict[str, float]:
     """AR, AP, OR, OP, F1, OF1, SHD and the six counts of `guess`, matching variables by name.
 
+    A bare matrix takes the other graph's names.
     An undirected edge is an adjacency without an arrow, so against a true DAG even a perfect
     CPDAG has an orientation recall below 1.
     """
-    truth, guess = Graph.coerce(truth), Graph.coerce(guess)
+    if isinstance(truth, np.ndarray | list):
+        guess = Graph.coerce(guess)
+        truth = Graph.coerce(truth, guess.names)
+    else:
+        truth = Graph.coerce(truth)
+        guess = Graph.coerce(guess, truth.names if isinstance(guess, np.ndarray | list) else None)
     if strays := set(truth.names) ^ set(guess.names):
         raise InputError(f"only one of the two graphs has {', '.join(sorted(strays))}")
     order = [guess.names.index(name) for name in truth.names]

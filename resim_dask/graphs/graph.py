@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from os import PathLike
 from typing import Any, Literal, NamedTuple
@@ -111,8 +110,8 @@ class Graph:
     def coerce(cls, graph: Any, names: Sequence[str] | None = None) -> "Graph":
         """From any form of graph; with `names`, over those variables and in their order.
 
-        A bare matrix is row-to-column. Variables called X1, X2, … or 0, 1, … stand for the
-        columns by position, unless they are the columns' names.
+        A bare matrix is row-to-column. Variables numbered from 0, or a full set of X1, X2, …,
+        stand for the columns by position, unless a column has such a name.
         """
         if isinstance(graph, Graph):
             found = graph
@@ -136,9 +135,10 @@ class Graph:
             )
         if names is None:
             return found
-        for stand_ins in (default_names(len(names)), tuple(map(str, range(len(names))))):
-            if set(found.names) <= set(stand_ins) and not set(found.names) <= set(names):
-                return cls(found.over(stand_ins).matrix, names)
+        own, numbers = set(found.names), tuple(map(str, range(len(names))))
+        stand_ins = numbers if own <= set(numbers) else default_names(len(names))
+        if (stand_ins is numbers or own == set(stand_ins)) and set(names).isdisjoint(stand_ins):
+            return cls(found.over(stand_ins).matrix, names)
         return found.over(names)
 
     @property
@@ -226,7 +226,6 @@ def is_causal_learn(graph: Any) -> bool:
 
 
 @lru_cache(maxsize=16)
-@cache
 def default_names(variables: int) -> tuple[str, ...]:
     """What unnamed columns are called, here as in Tetrad and causal-learn."""
     return tuple(f"X{i + 1}" for i in range(variables))

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from typing import Any
 
 from resim_dask.errors import InputError
 from resim_dask.wording import listed
@@ -54,3 +55,11 @@ class Columns:
 
 def _loosely(name: str) -> str:
     return re.sub(r"[\s.,;]", "_", unicodedata.normalize("NFC", name))
+
+
+def as_names(given: Any) -> list[str]:
+    """From one label, any collection of them, or None."""
+    if given is None:
+        return []
+    several = hasattr(given, "__iter__") and not isinstance(given, str)
+    return [str(name) for name in (given if several else [given])]

@@ -53,8 +53,17 @@ def is_comment(line: str) -> bool:
     return line.lstrip().startswith(("#", "//", "```"))
 
 
-def write_text(file: FilePath, text: str) -> None:
+@contextmanager
+def writing(file: FilePath) -> Iterator[Path]:
+    """Make the file's folder, and report a failure to write as bad input."""
+    path = Path(os.path.expanduser(file))
     try:
-        Path(os.path.expanduser(file)).write_text(text, encoding="utf-8", newline="")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield path
     except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}") from None
+        raise InputError(f"cannot write {file}: {error.strerror}; choose another path") from None
+
+
+def write_text(file: FilePath, text: str) -> None:
+    with writing(file) as path:
+        path.write_text(text, encoding="utf-8", newline="")

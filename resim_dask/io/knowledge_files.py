@@ -27,19 +27,6 @@ def parse_knowledge(text: str) -> Knowledge:
     )
 
 
-def knowledge_text(knowledge: Knowledge) -> str:
-    lines = ["/knowledge", "addtemporal"]
-    for number, tier in enumerate(knowledge.tiers, 1):
-        flags = "*" * tier.forbid_within + "-" * tier.next_tier_only
-        lines.append(f"{number}{flags}  {' '.join(map(_quoted, tier.names))}".rstrip())
-    for title, pairs in (
-        ("forbiddirect", knowledge.forbidden),
-        ("requiredirect", knowledge.required),
-    ):
-        lines += ["", title, *(" ".join(map(_quoted, pair)) for pair in pairs)]
-    return "\n".join(lines) + "\n"
-
-
 def _split_sections(text: str) -> dict[str, Lines]:
     sections: dict[str, Lines] = {title: [] for title in _SECTIONS}
     current = None
@@ -94,10 +81,6 @@ def _groups(lines: Lines) -> list[Pair]:
 
 def _names(line: str) -> list[str]:
     return [bare or quoted.replace('""', '"') for quoted, bare in _NAME.findall(line)]
-
-
-def _quoted(name: str) -> str:
-    return name if re.fullmatch(r"\w[\w.*]*", name) else '"' + name.replace('"', '""') + '"'
 
 
 def _bad_line(number: int, line: str, expected: str) -> InputError:

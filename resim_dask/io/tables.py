@@ -12,7 +12,7 @@ import pandas as pd
 from resim_dask.data.checks import as_frame, explain_bad_values, numeric_rows
 from resim_dask.data.sample import MAX_CELLS, MAX_VARIABLES, Sample, as_sample, from_covariance
 from resim_dask.errors import InputError, look_up
-from resim_dask.graphs.names import Columns
+from resim_dask.graphs.names import Columns, as_names
 from resim_dask.io.covariance import Covariance, is_covariance, read_covariance
 from resim_dask.io.delimited import SizeCheck, read_delimited, read_head
 from resim_dask.io.files import FilePath, reading
@@ -53,7 +53,7 @@ def read_table(
     `sheet` chooses a workbook's sheet. `decimal` ("." or ",") is needed only where no number in
     the file tells which is meant.
     """
-    unwanted = _as_names(exclude)
+    unwanted = as_names(exclude)
     mark = None if decimal is None else look_up(_DECIMALS, decimal, "decimal mark")
     check_size = partial(_check_size, unwanted, max_columns)
     with reading(path) as file:
@@ -85,7 +85,7 @@ def tidy_table(
     max_columns: int = MAX_VARIABLES,
 ) -> Table:
     """A Table from a DataFrame, an array, a Sample or another Table, none of which is modified."""
-    unwanted, said = _as_names(exclude), list(notes)
+    unwanted, said = as_names(exclude), list(notes)
     if isinstance(data, Sample):
         rows = None if data.rows is None else pd.DataFrame(data.rows, columns=data.names)
         data = Table(rows, covariance=Covariance(data.correlation, list(data.names), data.size))
@@ -139,10 +139,6 @@ def _refuse_square_matrix(rows: np.ndarray) -> None:
             "the table is symmetric, so it is a covariance or correlation matrix, not cases; "
             "save it as text with the sample size on a line above the names, and no row labels"
         )
-
-
-def _as_names(exclude: Iterable[str]) -> list[str]:
-    return [str(name) for name in ([exclude] if isinstance(exclude, str | int) else exclude)]
 
 
 def _chosen(names: list[str], unwanted: list[str]) -> tuple[str, ...]:

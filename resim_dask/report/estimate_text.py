@@ -3,8 +3,6 @@
 import textwrap
 from typing import TYPE_CHECKING
 
-from tabulate import tabulate
-
 from resim_dask.report import estimate_content as content
 from resim_dask.report.page import Table
 from resim_dask.wording import printable
@@ -34,6 +32,4 @@ def estimate_text(result: "AccuracyEstimate", notes: bool = True) -> str:
 def _plain(part: str | Table) -> str:
     if isinstance(part, str):
         return textwrap.fill(printable(part), 100, break_long_words=False, break_on_hyphens=False)
-    cells = part.frame.map(printable).values.tolist()
-    align = ["left" if j < part.labels else "right" for j in range(part.frame.shape[1])]
-    return tabulate(cells, list(part.frame), disable_numparse=True, colalign=align)
+    return part.text()

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import holoviews as hv
 
 from resim_dask.errors import look_up
+from resim_dask.io.files import writing
 from resim_dask.report import colours
-from resim_dask.report.page import Section, write_page, writing
+from resim_dask.report.page import Section, write_page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,7 +67,7 @@ def save(plot: Any, *paths: str | Path) -> None:
         from matplotlib import rc_context
 
         figure = figure or to_matplotlib(plot)
-        with writing(path), rc_context(_STYLE):
+        with writing(path) as path, rc_context(_STYLE):
             figure.savefig(path, dpi=200, metadata=metadata)
 
 

@@ -1,15 +1,16 @@
 """One self-contained HTML page of text, tables and plots, which works offline."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
+from tabulate import tabulate
 
-from resim_dask.errors import InputError
+from resim_dask.io.files import write_text
+from resim_dask.wording import printable
 
 _TEMPLATES = Environment(
     loader=PackageLoader("resim_dask.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -22,6 +23,11 @@ class Table(NamedTuple):
     title: str
     frame: pd.DataFrame
     labels: int = 1
+
+    def text(self, style: str = "simple", escape: Callable[[str], str] = printable) -> str:
+        cells, headers = self.frame.map(escape).values.tolist(), list(map(escape, self.frame))
+        align = ["left" if j < self.labels else "right" for j in range(len(headers))]
+        return tabulate(cells, headers, style, disable_numparse=True, colalign=align)
 
     def _repr_html_(self) -> str:
         return _TEMPLATES.get_template("table.html").render(table=self)
@@ -64,19 +70,7 @@ def render_page(title: str, sections: Sequence[Section], lead: Sequence[str] = (
 def write_page(
     path: str | Path, title: str, sections: Sequence[Section], lead: Sequence[str] = ()
 ) -> None:
-    page = render_page(title, sections, lead)
-    with writing(path) as target:
-        target.write_text(page, encoding="utf-8")
-
-
-@contextmanager
-def writing(path: str | Path) -> Iterator[Path]:
-    """Make the file's folder, and report a failure to write as bad input."""
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        yield Path(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another path") from None
+    write_text(path, render_page(title, sections, lead))
 
 
 def _embed(plots: Sequence[Any]) -> tuple[Markup, Iterator[Markup]]:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from tabulate import tabulate
+import pandas as pd
 
+from resim_dask.report.page import Table
 from resim_dask.selection.result import Selection
 from resim_dask.wording import counted, printable
 
@@ -37,11 +38,10 @@ def selection_text(document: dict[str, Any]) -> str:
     ]
     if selected:
         table = {
-            "Predictor": [printable(name) for name in selected],
+            "Predictor": selected,
             "Coefficient": [f"{document['coefficients'][name]:.4g}" for name in selected],
         } | {title: [values[name] for name in selected] for title, values in evidence.items()}
-        align = ["left"] + ["right"] * (len(table) - 1)
-        lines += ["", tabulate(table, "keys", disable_numparse=True, colalign=align), ""]
+        lines += ["", Table("", pd.DataFrame(table)).text(), ""]
         if np.isfinite(document["intercept"]):
             lines.append(f"Intercept: {document['intercept']:.4g}")
     if others := [name for name in document["order"] if name not in selected][:_RUNNERS_UP]:

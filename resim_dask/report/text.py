@@ -1,11 +1,9 @@
 """A cube's summary as plain text, Markdown, LaTeX, CSV or a JSON document."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import xarray as xr
-from tabulate import tabulate
 
 from resim_dask.errors import look_up
 from resim_dask.report import cells, summary
@@ -47,7 +45,7 @@ def summary_document(cube: xr.Dataset) -> dict[str, Any]:
 def _plain(cube: xr.Dataset) -> str:
     # A run in which every cell failed still ends with a summary.
     tables = summary_tables(cube) if cells.tally(cube)["done"] else []
-    parts = [f"{table.title}\n{_grid(table, 'simple', str)}" for table in tables]
+    parts = [f"{table.title}\n{table.text()}" for table in tables]
     return "\n\n".join(["\n".join(preamble(cube)), *parts])
 
 
@@ -56,17 +54,10 @@ def _markdown(cube: xr.Dataset) -> str:
         return re.sub(r"[\\`*_\[\]<>&|$~]", r"\\\g<0>", text)
 
     parts = [
-        f"**{escape(table.title)}**\n\n{_grid(table, 'pipe', escape)}"
+        f"**{escape(table.title)}**\n\n{table.text('pipe', escape)}"
         for table in summary_tables(cube)
     ]
     return "\n\n".join([escape(" ".join(preamble(cube))), *parts])
-
-
-def _grid(table: Table, style: str, escape: Callable[[str], str]) -> str:
-    frame = table.frame.map(escape)
-    align = ["left" if column < table.labels else "right" for column in range(frame.shape[1])]
-    headers = [escape(name) for name in frame]
-    return tabulate(frame.values.tolist(), headers, style, disable_numparse=True, colalign=align)
 
 
 def _latex(cube: xr.Dataset) -> str:

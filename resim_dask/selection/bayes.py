@@ -27,6 +27,7 @@ _EMPTY_WEIGHT = 4
 
 
 class Bayes(Method):
+    name: str = "bayes"
     draws: int = Field(default=1_000, ge=10, le=100_000)
 
     def select(

@@ -36,6 +36,7 @@ _WIDE = 0.8
 
 
 class FastForward(Method):
+    name: str = "fast-forward"
     # Fast FSR's target for the share of noise among the selected; None tunes for F1.
     false_selection_rate: float | None = Field(default=None, gt=0, lt=1)
 

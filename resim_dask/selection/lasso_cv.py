@@ -21,6 +21,7 @@ _PENALTIES = 100
 
 
 class LassoCV(Method):
+    name: str = "lasso-cv"
     folds: int = Field(default=10, ge=2, le=1_000)
 
     def check_shape(self, rows: int, predictors: int) -> None:

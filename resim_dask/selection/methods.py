@@ -19,15 +19,4 @@ METHODS: dict[str, type[Method]] = {
 
 
 def make_method(name: str, options: Mapping[str, Any]) -> Method:
-    return look_up(METHODS, name, "method").parse(dict(options))
-
-
-def name_of(method: Method) -> str:
-    return next(name for name, kind in METHODS.items() if isinstance(method, kind))
-
-
-def label_of(method: Method) -> str:
-    """Such as `bayes`, or `pseudo-lasso(permutations=100)` where a default is changed."""
-    changed = method.model_dump(exclude_defaults=True)
-    options = ", ".join(f"{key}={value}" for key, value in changed.items())
-    return f"{name_of(method)}({options})" if options else name_of(method)
+    return look_up(METHODS, name, "method").parse({**options, "name": name})

@@ -6,16 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from resim_dask.data.checks import exclude_hint, explain_bad_values, explain_dependence
+from resim_dask.data.sample import DEPENDENT, MAX_CELLS, has_full_rank
 from resim_dask.errors import InputError
 from resim_dask.selection.design import WHOLE_GRAM, Design, from_columns, from_products
 
 MAX_PREDICTORS = 50_000
-MAX_CELLS = 200_000_000
 MIN_ROWS = 4
 # Of a longer table only the Gram matrix is kept, so that no later step depends on its length.
 KEPT_ROWS = 2_000
 _BLOCK_CELLS = 1_000_000
-_DEPENDENT = 1e-10
 
 
 @dataclass(frozen=True)
@@ -172,25 +171,18 @@ def _check_values(
 
 def _check_independence(problem: Problem, names: Sequence[str], target: str) -> None:
     design, places = problem.design, problem.places
-    if 1 - design.target_products[0] ** 2 < _DEPENDENT:
+    if 1 - design.target_products[0] ** 2 < DEPENDENT:
         copy = names[places[0]]
         raise InputError(
             f"{copy!r} is a copy, up to units, of the target {target!r}; leave it out with "
             f"{exclude_hint([copy])}"
         )
     if problem.predictors <= min(WHOLE_GRAM, problem.size - 2):
-        if not _has_full_rank(design.gram):
+        if not has_full_rank(design.gram):
             back = np.argsort(places)
             explain_dependence(names, design.gram[np.ix_(back, back)])
     elif pair := _copied_pair(design.columns):
         explain_dependence([names[j] for j in sorted(places[pair])], np.ones((2, 2)))
-
-
-def _has_full_rank(gram: np.ndarray) -> bool:
-    try:
-        return bool(np.linalg.cholesky(gram).diagonal().min() ** 2 > _DEPENDENT)
-    except np.linalg.LinAlgError:
-        return False
 
 
 def _copied_pair(columns: np.ndarray) -> list[int]:
@@ -199,6 +191,6 @@ def _copied_pair(columns: np.ndarray) -> list[int]:
     order = np.argsort(shadows)
     for rank in np.flatnonzero(np.diff(shadows[order]) < 1e-5):
         first, second = order[rank : rank + 2]
-        if 1 - (columns[first] @ columns[second]) ** 2 < _DEPENDENT:
+        if 1 - (columns[first] @ columns[second]) ** 2 < DEPENDENT:
             return [first, second]
     return []

@@ -37,6 +37,7 @@ _BATCH_CELLS = 500_000
 
 
 class PseudoLasso(Method):
+    name: str = "pseudo-lasso"
     # Fewer than 19 could never show a first predictor to beat noise at the 5% level.
     permutations: int = Field(default=500, ge=19, le=100_000)
     pseudovariables: Literal["permuted", "residualised"] = "permuted"

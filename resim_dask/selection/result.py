@@ -9,7 +9,7 @@ import numpy as np
 
 from resim_dask.errors import InputError
 from resim_dask.selection.problem import Problem
-from resim_dask.settings import Settings
+from resim_dask.settings import Named
 
 MAX_SELECTED = 1_000
 
@@ -51,7 +51,7 @@ class Selection:
         return float(self.path["expected_f1"][self.chosen]) if "expected_f1" in self.path else None
 
 
-class Method(Settings):
+class Method(Named):
     """A method's settings, and the method."""
 
     def check_shape(self, rows: int, predictors: int) -> None:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resim_dask.jit import step
+from resim_dask.models.linear_gaussian import add_scaled
 
 # A variable that the members explain all but this share of adds only rounding error.
 COLLINEAR = 1e-9
@@ -52,7 +53,7 @@ def enter(tableau: Tableau, variable: int, mark: float) -> None:
     for j in range(len(row)):
         row[j] = entering[j] if marks[j] == 0 else 0.0
     for other in range(slot):
-        _subtract(row, entering[tableau.members[other]], rows[other])
+        add_scaled(row, -entering[tableau.members[other]], rows[other])
     row[variable] = tableau.variance[variable]
     tableau.members[slot] = variable
     tableau.size[0] = slot + 1
@@ -82,18 +83,12 @@ def _sweep(tableau: Tableau, slot: int, direction: float) -> None:
     for other in range(tableau.size[0]):
         if other != slot:
             factor = rows[other, variable] * inverse
-            _subtract(rows[other], factor, row)
+            add_scaled(rows[other], -factor, row)
             rows[other, variable] = direction * factor
     factor = covariance[variable] * inverse
-    _subtract(covariance, factor, row)
+    add_scaled(covariance, -factor, row)
     covariance[variable] = direction * factor
     for j in range(len(row)):
         variance[j] -= row[j] * row[j] * inverse
         row[j] *= direction * inverse
     variance[variable] = row[variable] = -inverse
-
-
-@step
-def _subtract(row: np.ndarray, factor: float, other: np.ndarray) -> None:
-    for j in range(len(row)):
-        row[j] -= factor * other[j]

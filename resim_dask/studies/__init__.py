@@ -11,7 +11,7 @@ from resim_dask.errors import InputError, look_up
 from resim_dask.sweep.protocol import Study
 
 # Each is a module here with `load(raw: dict, folder: Path) -> Study`, imported only when named.
-STUDIES = {"resimulation": "resimulation", "case": "case", "selection": "selection"}
+STUDIES = {name: f"{__name__}.{name}" for name in ("resimulation", "case", "selection")}
 
 
 def shipped_jobs() -> dict[str, Path]:
@@ -31,7 +31,7 @@ def load_study(job: str | Path | Mapping[str, Any]) -> Study:
         )
         raw, folder = _read_job(path), path.parent
     module = look_up(STUDIES, str(raw.get("study", "")), "study")
-    study: Study = import_module(f"{__name__}.{module}").load(raw, folder)
+    study: Study = import_module(module).load(raw, folder)
     return study
 
 

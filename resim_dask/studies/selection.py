@@ -5,19 +5,19 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field, field_serializer
+from pydantic import BeforeValidator, Field
 
-from resim_dask.errors import InputError
 from resim_dask.seeds import stream
-from resim_dask.selection.methods import label_of, make_method, name_of
+from resim_dask.selection.methods import make_method
 from resim_dask.selection.problem import Problem, from_rows
 from resim_dask.selection.result import Method
 from resim_dask.selection.simulation import RegressionScenario, f1_score
+from resim_dask.settings import name_and_options
 from resim_dask.studies.job import Job, Scenarios
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Study, Values, Variable
 
 # Raise this with any change that alters stored values, so that old and new cells never mix.
-NUMERICS = 1
+NUMERICS_VERSION = 1
 
 _MEANINGS = {
     "f1": "F1 of the selected predictors; 1 if none is selected and none has an effect",
@@ -29,41 +29,31 @@ _MEANINGS = {
 
 
 def _make_methods(entries: Any) -> tuple[Method, ...]:
-    methods = []
-    for entry in entries if isinstance(entries, list | tuple) else [entries]:
-        options = dict(entry) if isinstance(entry, dict) else {"name": entry}
-        method = make_method(str(options.pop("name", "")), options)
-        if method in methods:
-            raise InputError(f"{label_of(method)} is given twice")
-        methods.append(method)
-    return tuple(methods)
+    given = map(name_and_options, entries if isinstance(entries, list) else [entries])
+    return tuple(make_method(options["name"], options) for options in given)
 
 
 class SelectionStudy(Job):
     methods: Annotated[tuple[Any, ...], BeforeValidator(_make_methods), Field(min_length=1)]
     scenarios: Scenarios[RegressionScenario]
 
-    @field_serializer("methods")
-    def _named(self, methods: tuple[Method, ...]) -> list[dict[str, Any]]:
-        return [{"name": name_of(method), **method.model_dump()} for method in methods]
-
     def layout(self) -> Layout:
         dims = ("scenario", "method", "replicate")
         return Layout(
             scenarios=[scenario.model_dump() for scenario in dict.fromkeys(self.scenarios)],
-            methods={label_of(method): 0 for method in self.methods},
+            methods={method.label: 0 for method in self.methods},
             replicates=self.replicates,
             variables={name: Variable(dims, "float64", text) for name, text in _MEANINGS.items()},
             labels={},
         )
 
     def identity(self) -> dict[str, Any]:
-        settings = {f"method {label_of(method)}": method.model_dump() for method in self.methods}
-        return {"seed": self.seed, "numerics": NUMERICS, **settings}
+        settings = {f"method {method.label}": method.model_dump() for method in self.methods}
+        return {"seed": self.seed, "numerics version": NUMERICS_VERSION, **settings}
 
     def warm_up(self) -> None:
         problem = self.draw(RegressionScenario(samples=40, predictors=6), 0)
-        for name in {name_of(method) for method in self.methods}:
+        for name in {method.name for method in self.methods}:
             make_method(name, {}).select(problem, stream(0))
 
     def draw(self, scenario: RegressionScenario, replicate: int) -> Problem:
@@ -76,7 +66,7 @@ class SelectionStudy(Job):
     ) -> Iterator[Values]:
         setting = RegressionScenario.parse(dict(scenario))
         problem, beta = self.draw(setting, replicate), setting.coefficients()
-        methods, truth = {label_of(method): method for method in self.methods}, beta != 0
+        methods, truth = {method.label: method for method in self.methods}, beta != 0
         for request in requests:
             rng = stream(self.seed, setting.model_dump(), replicate, request.method)
             selection = methods[request.method].select(problem, rng)

@@ -7,7 +7,7 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
-from resim_dask.wording import counted
+from resim_dask.wording import counted, note
 
 _LINE_SECONDS = 15.0
 
@@ -47,7 +47,7 @@ class Progress:
 
     def note(self, text: str) -> None:
         if self._shown:
-            print(text, file=sys.stderr, flush=True)
+            note(text)
 
     def show(self, threads: int, seconds_left: float | None) -> None:
         text = f"{self.done:,} of {counted(self.total, self._noun)}"

@@ -1,12 +1,12 @@
 """Compute the cells that a store lacks."""
 
-import sys
 from typing import TYPE_CHECKING
 
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.options import RunOptions
 from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.protocol import Study
+from resim_dask.wording import note
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -26,5 +26,5 @@ def run(
             if (plan := Plan.make(study, location)).missing:
                 return compute(plan, location, options, client, check_lock)
     if options.progress:
-        print(f"Nothing to compute: {location} holds the job's cells.", file=sys.stderr)
+        note(f"Nothing to compute: {location} holds the job's cells.")
     return 0

@@ -32,7 +32,15 @@ def test_the_command_tries_a_learner_without_a_penalty_once(tmp_path):
     assert result["learner"] == result["candidates"][0]["learner"]
 
 
-@pytest.mark.parametrize("options", [{"score": "AR"}, {"penalties": [-1]}, {"learners": []}])
+@pytest.mark.parametrize(
+    "options",
+    [{"score": "AR"}, {"penalties": [-1]}, {"learners": []}, {"learners": "pc", "penalties": 2}],
+)
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError):
         tune_learner(np.random.default_rng(0).normal(size=(30, 3)), **options)
+
+
+def test_on_noise_the_empty_graph_wins_and_a_degree_cap_is_taken():
+    tuned = tune_learner(np.random.default_rng(1).normal(size=(500, 3)), max_degree=2)
+    assert not tuned.graph.edges and set(tuned.table["learner"]) == {"fges", "ges"}

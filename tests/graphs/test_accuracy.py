@@ -38,3 +38,9 @@ def test_counts_equal_those_from_sets():
         heads = {edge for edge in found if edge[::-1] not in found}
         sets = (pairs & found_pairs, pairs, found_pairs, true & heads, true, heads)
         assert counts.tolist() == [len(each) for each in sets]
+
+
+def test_a_bare_matrix_takes_the_other_graphs_names():
+    graph = Graph.from_edges([("b", "a"), ("a", "c")])
+    assert compare_graphs(graph.to_numpy(), graph)["OR"] == 1
+    assert compare_graphs(graph, graph.to_numpy().T)["OR"] == 0

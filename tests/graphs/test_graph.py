@@ -85,3 +85,9 @@ def test_cycle():
 def test_bad_graphs(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize("columns", [["X1", "X2", "X4"], ["a", "b", "c", "d"]])
+def test_numbered_variables_are_not_moved_onto_other_columns(columns):
+    with pytest.raises(InputError, match="not a column"):
+        Graph.coerce(Graph.from_edges([("X1", "X3"), ("X2", "X3")]), columns)

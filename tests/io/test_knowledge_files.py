@@ -1,10 +1,12 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from resim_dask.errors import InputError
 from resim_dask.graphs.knowledge import Knowledge, Tier
-from resim_dask.io.knowledge_files import knowledge_text, parse_knowledge, read_knowledge
+from resim_dask.io.knowledge_files import parse_knowledge, read_knowledge
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 EXAMPLE = """/knowledge
@@ -19,6 +21,23 @@ forbiddirect
 BMI Sex
 requiredirect
 Age BMI"""
+
+
+def _quoted(name):
+    return name if re.fullmatch(r"\w[\w.*]*", name) else '"' + name.replace('"', '""') + '"'
+
+
+def knowledge_text(knowledge):
+    lines = ["/knowledge", "addtemporal"]
+    for number, tier in enumerate(knowledge.tiers, 1):
+        flags = "*" * tier.forbid_within + "-" * tier.next_tier_only
+        lines.append(f"{number}{flags}  {' '.join(map(_quoted, tier.names))}".rstrip())
+    for title, pairs in (
+        ("forbiddirect", knowledge.forbidden),
+        ("requiredirect", knowledge.required),
+    ):
+        lines += ["", title, *(" ".join(map(_quoted, pair)) for pair in pairs)]
+    return "\n".join(lines) + "\n"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -62,7 +62,7 @@ def test_simulated_data_has_the_stated_covariance_and_fit(correlation):
     ("changes", "message"),
     [
         ({"methods": ["bayse"]}, "did you mean 'bayes'"),
-        ({"methods": ["bayes", {"name": "bayes", "draws": 1000}]}, "bayes is given twice"),
+        ({"methods": ["bayes(draws=1)"]}, "draws"),
         ({"methods": [{"name": "bayes", "folds": 3}]}, "folds: unknown key"),
         ({"iterations": 5}, "iterations: unknown key"),
         ({"scenarios": {"samples": 100, "rho": 1}}, "rho"),
