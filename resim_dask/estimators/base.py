@@ -29,10 +29,15 @@ class Trials(NamedTuple):
     scored: np.ndarray
     adjacent: np.ndarray
     arrows: np.ndarray
-    # Trials whose relearned graph had a cycle or no DAG extension; they are scored as they are.
-    invalid: int = 0
+    # For each trial, whether the relearned graph had a cycle or no DAG extension (it is scored as
+    # it is); or 0 if nothing is relearned.
+    invalid: np.ndarray | int = 0
     # Things that the user should know, such as chains that never agreed.
     notes: tuple[str, ...] = ()
+
+    @property
+    def invalid_count(self) -> int:
+        return int(np.count_nonzero(self.invalid))
 
     @classmethod
     def join(cls, parts: "list[Trials]") -> "Trials":
@@ -42,7 +47,7 @@ class Trials(NamedTuple):
             np.sum(scored, axis=0),
             np.sum(adjacent, axis=0),
             np.sum(arrows, axis=0),
-            sum(invalid),
+            np.concatenate(invalid) if np.ndim(invalid[0]) else 0,
             tuple(dict.fromkeys(note for part in notes for note in part)),
         )
 

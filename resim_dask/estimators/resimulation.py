@@ -108,7 +108,7 @@ def _tally(outcomes: list[Outcome]) -> Trials:
         scored.sum(axis=0),
         (adjacencies(relearned) & scored).sum(axis=0),
         (learned_arrows & scored).sum(axis=0),
-        int(invalid.sum()),
+        invalid,
     )
 
 

@@ -9,8 +9,16 @@ import xarray as xr
 
 from resim_dask.report import cells, summary
 from resim_dask.report.page import Table
+from resim_dask.wording import counted
 
 NO_VALUE = "n/a"
+_CAUTIONS = {
+    "repaired": "In {cells} the graph was not valid, and the results are about its repair.",
+    "invalid_iterations": "In {cells}, {iterations} relearned a graph with a cycle or no DAG "
+    "extension, which was scored as it was.",
+    "warned": "In {cells} the method warned that its estimate is unsure, as when the posterior's "
+    "chains disagree.",
+}
 
 
 def summary_tables(cube: xr.Dataset) -> list[Table]:
@@ -26,13 +34,31 @@ def summary_tables(cube: xr.Dataset) -> list[Table]:
 
 
 def preamble(cube: xr.Dataset) -> list[str]:
-    """What the tables leave out: how many cells they rest on, and the settings that never vary."""
+    """What the tables leave out: the cells they rest on, settings that never vary, and doubts."""
     cube = cells.checked(cube)
     settings = cells.scenarios(cube)
     held = settings.drop(columns=cells.varying(settings))
     lines = [cells.progress(cube)]
     if not held.empty:
         lines.append(f"In every scenario: {cells.describe(held.astype(object).iloc[0].to_dict())}.")
+    return lines + _cautions(cube)
+
+
+def _cautions(cube: xr.Dataset) -> list[str]:
+    def of_finished(name: str) -> np.ndarray:
+        done = cube["status"].variable == cells.DONE
+        return cube[name].variable.compute().where(done, 0).values if name in cube else np.zeros(0)
+
+    lines = []
+    for name, sentence in _CAUTIONS.items():
+        if affected := int(np.count_nonzero(values := of_finished(name))):
+            total = counted(int(values.sum()), "iteration")
+            lines.append(sentence.format(cells=counted(affected, "cell"), iterations=total))
+    if asked := cube.attrs.get("job", {}).get("iterations"):
+        reached = of_finished("iterations_done")
+        if short := int(np.count_nonzero((reached > 0) & (reached < asked))):
+            where = counted(short, "cell")
+            lines.append(f"In {where} there are fewer iterations than the latest job's {asked:,}.")
     return lines
 
 

@@ -1,6 +1,6 @@
 """What the resimulation and case studies share: learners, methods, and the cells they fill."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import default_names
 from resim_dask.learners import learn, make_learner, plug_in
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
-from resim_dask.learners.plug_ins import fingerprint
+from resim_dask.learners.plug_ins import PlugIn, fingerprint, name_of
 from resim_dask.models.families import simulate
 from resim_dask.studies.job import Job
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
@@ -25,7 +25,8 @@ from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variabl
 NUMERICS_VERSION = 1
 MAX_ITERATIONS = 100_000
 
-PER_MEASURE = ("scenario", "method", "replicate", "measure")
+PER_CELL = ("scenario", "method", "replicate")
+PER_MEASURE = (*PER_CELL, "measure")
 VARIABLES = {
     "estimate": Variable(PER_MEASURE, "float64", "the method's estimate of the accuracy"),
     "low": Variable(PER_MEASURE, "float64", "lower end of its 90% interval, if it has one"),
@@ -35,7 +36,14 @@ VARIABLES = {
         "int32",
         "each iteration's comparison of the relearned graph with the model's DAG",
     ),
+    "invalid": Variable(
+        (*PER_CELL, "iteration"), "int8", "1 if the relearned graph had a cycle or no DAG extension"
+    ),
+    "invalid_iterations": Variable(PER_CELL, "int32", "the sum of invalid"),
+    "repaired": Variable(PER_CELL, "int8", "1 if the graph to be judged had to be repaired"),
+    "warned": Variable(PER_CELL, "int8", "1 if the method left a warning about its estimate"),
 }
+Functions = Mapping[str, Callable[..., Any]]
 Method = Annotated[SerializeAsAny[Estimator], BeforeValidator(make_estimator)]
 
 
@@ -63,7 +71,9 @@ class AccuracyJob(Job):
 class AccuracyStudy:
     """The part of a Study that does not depend on where the data come from."""
 
-    def __init__(self, settings: AccuracyJob, learners: Iterable[LearnerSettings]) -> None:
+    def __init__(
+        self, settings: AccuracyJob, learners: Iterable[LearnerSettings], given: Functions
+    ) -> None:
         self.settings, self.kind = settings, settings.study
         # What the user should hear about the inputs, such as rows that were dropped.
         self.notes: tuple[str, ...] = ()
@@ -71,7 +81,7 @@ class AccuracyStudy:
         self.functions: dict[str, Callable[..., Any] | None] = {}
         for name in dict.fromkeys(learner.name for learner in (settings.learner, *learners)):
             with naming_field("learner"):
-                self.functions[name] = plug_in(name)
+                self.functions[name] = given.get(name) or plug_in(name)
 
     def job(self) -> dict[str, Any]:
         return self.settings.job()
@@ -110,25 +120,76 @@ class AccuracyStudy:
             with naming_field("methods"):
                 method.check(variables)
 
+    def settings_of(self, scenario: Scenario) -> LearnerSettings:
+        raise NotImplementedError
+
+    def governed(self, scenarios: Sequence[Scenario]) -> dict[str, list[Scenario]]:
+        """The scenarios that depend on each learner's fields of the identity."""
+        users: dict[str, list[Scenario]] = {name: [] for name in self.functions}
+        for scenario in scenarios:
+            users[self.settings_of(scenario).name].append(scenario)
+        sources = {f"source of {name}": users[name] for name, own in self.functions.items() if own}
+        return {"learner": users[self.settings.learner.name], **sources}
+
     def layout_of(self, scenarios: Sequence[Scenario], variables: dict[str, Variable]) -> Layout:
         iterations = self.settings.iterations
         methods = {label: iterations * own.iterates for label, own in self.estimators.items()}
         labels = {"measure": MEASURES, "count": COUNTS}
         divisible = [label for label, own in self.estimators.items() if own.splits]
-        return Layout(scenarios, methods, self.settings.replicates, variables, labels, divisible)
+        replicates, governed = self.settings.replicates, self.governed(scenarios)
+        return Layout(scenarios, methods, replicates, variables, labels, divisible, governed)
 
-    def cell(self, case: Case, seed: np.random.SeedSequence, request: Request) -> Values:
+    def cell(
+        self, case: Case, seed: np.random.SeedSequence, request: Request, repaired: bool
+    ) -> Values:
         estimator = self.estimators[request.method]
         none = np.empty((0, len(COUNTS)), np.int64)
         counts = request.earlier["counts"] if request.earlier else none
+        invalid = request.earlier["invalid"] if request.earlier else np.empty(0, np.int8)
+        warned = False
         left = range(len(counts), request.iterations)
         if left or not estimator.iterates:
-            counts = np.concatenate([counts, estimator.run(case, seed, left).counts])
+            trials = estimator.run(case, seed, left)
+            counts, warned = np.concatenate([counts, trials.counts]), bool(trials.notes)
+            if left:
+                invalid = np.concatenate([invalid, trials.invalid])
         value, _, low, high = (
             scores[: len(MEASURES)] for scores in summarise(estimator, counts, len(case.graph))
         )
-        stored = counts if estimator.iterates else none
-        return {"estimate": value, "low": low, "high": high, "counts": stored}
+        return {
+            "estimate": value,
+            "low": low,
+            "high": high,
+            "counts": counts if estimator.iterates else none,
+            "invalid": invalid,
+            "invalid_iterations": np.array(np.count_nonzero(invalid), np.int32),
+            "repaired": np.array(repaired, np.int8),
+            "warned": np.array(warned, np.int8),
+        }
+
+
+def name_functions(raw: dict[str, Any]) -> tuple[dict[str, Any], Functions]:
+    """The job with a name in place of each learner that is a function, and those functions."""
+    functions: dict[str, PlugIn] = {}
+
+    def named(value: Any, is_learner: bool) -> Any:
+        if isinstance(value, dict):
+            keys = ("name",) if is_learner else ("learner",)
+            return {key: named(each, key in keys) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            items = [named(each, is_learner) for each in value]
+            return items if isinstance(value, list) else tuple(items)
+        if not (is_learner and callable(value)):
+            return value
+        name, number = name_of(value), 1
+        # Lambdas, and closures from one factory, share a name.
+        while name in functions and fingerprint(functions[name]) != fingerprint(value):
+            number += 1
+            name = f"{name_of(value)}#{number}"
+        functions[name] = value if isinstance(value, PlugIn) else PlugIn(value)
+        return name
+
+    return named(raw, False), functions
 
 
 def free_problem(variables: int, size: int) -> Problem:

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from resim_dask.api.inputs import prepare
+from resim_dask.data.advice import advise
 from resim_dask.errors import naming_field
 from resim_dask.estimators.base import Case
 from resim_dask.graphs.graph import Graph
@@ -18,7 +19,13 @@ from resim_dask.learners.base import LearnerSettings, Problem
 from resim_dask.learners.checked import first_graph
 from resim_dask.seeds import seed_sequence
 from resim_dask.settings import Settings
-from resim_dask.studies.accuracy_cells import VARIABLES, AccuracyJob, AccuracyStudy
+from resim_dask.studies.accuracy_cells import (
+    VARIABLES,
+    AccuracyJob,
+    AccuracyStudy,
+    Functions,
+    name_functions,
+)
 from resim_dask.studies.job import MAX_REPLICATES, Scenarios
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values
 
@@ -45,22 +52,26 @@ class CaseJob(AccuracyJob):
 
 
 class CaseStudy(AccuracyStudy):
-    def __init__(self, job: CaseJob, folder: Path) -> None:
-        super().__init__(job, (job.learner_for(choice.learner) for choice in job.scenarios))
+    def __init__(self, job: CaseJob, folder: Path, functions: Functions) -> None:
+        super().__init__(
+            job, (job.learner_for(choice.learner) for choice in job.scenarios), functions
+        )
         with naming_field("data"):
             table = _read(job, folder)
             table.sample()
         with naming_field("knowledge"):
             knowledge = folder / job.knowledge if job.knowledge else None
             self.sample, constraints, self.notes = prepare(table, knowledge)
+        self.notes += advise(self.sample)
         self.problem = Problem(self.sample.names, self.sample.size, constraints)
         self.check_methods(len(self.sample.names))
-        self.graphs: dict[str, np.ndarray] = {}
+        # Each file's graph, and the notes on its repair.
+        self.graphs: dict[str, tuple[Graph, tuple[str, ...]]] = {}
         for name in dict.fromkeys(each.graph for each in job.scenarios if each.graph != LEARNED):
             with naming_field("graph"):
                 given = Graph.coerce(folder / name, self.sample.names)
                 graph, notes = usable_graph(given, constraints, name)
-            self.graphs[name], self.notes = graph.matrix, self.notes + notes
+            self.graphs[name], self.notes = (graph, notes), self.notes + notes
         self.learners: dict[tuple[Any, ...], LearnerSettings] = {}
         for choice in job.scenarios:
             settings = job.learner_for(choice.learner)
@@ -75,27 +86,35 @@ class CaseStudy(AccuracyStudy):
         scenarios = [dict(zip(_SETTINGS, values, strict=True)) for values in self.learners]
         return self.layout_of(scenarios, VARIABLES)
 
+    def settings_of(self, scenario: Scenario) -> LearnerSettings:
+        return self.learners[tuple(scenario[key] for key in _SETTINGS)]
+
+    def governed(self, scenarios: Sequence[Scenario]) -> dict[str, list[Scenario]]:
+        return super().governed(scenarios) | {
+            f"graph {name}": [each for each in scenarios if each["graph"] == name]
+            for name in self.graphs
+        }
+
     def identity(self) -> dict[str, Any]:
         names, size, correlation, rows = self.sample
         return {
             **super().identity(),
             "data": _digest(np.array([*names, size]), correlation if rows is None else rows),
             "knowledge": _digest(*self.problem.constraints),
-            **{f"graph {name}": _digest(graph) for name, graph in self.graphs.items()},
+            **{f"graph {name}": _digest(graph.matrix) for name, (graph, _) in self.graphs.items()},
         }
 
     def compute(
         self, scenario: Scenario, replicate: int, requests: Sequence[Request]
     ) -> Iterator[Values]:
-        settings = self.learners[tuple(scenario[key] for key in _SETTINGS)]
-        learner = self.learner(settings, self.problem)
-        graph = self.graphs.get(str(scenario["graph"]))
-        if graph is None:
-            graph = first_graph(learner, self.sample)[0].matrix
+        learner = self.learner(self.settings_of(scenario), self.problem)
+        graph, repairs = self.graphs.get(str(scenario["graph"])) or first_graph(
+            learner, self.sample
+        )
         for request in requests:
             # Scenarios share their streams, so that learners are compared on like draws.
             seed = seed_sequence(self.settings.seed, request.method, replicate)
-            yield self.cell(Case(self.sample, graph, learner), seed, request)
+            yield self.cell(Case(self.sample, graph.matrix, learner), seed, request, bool(repairs))
 
 
 _SETTINGS = ("data", "learner", "penalty", "graph")
@@ -118,4 +137,5 @@ def _digest(*arrays: np.ndarray) -> str:
 
 
 def load(raw: dict[str, Any], folder: Path) -> CaseStudy:
-    return CaseStudy(CaseJob.parse(raw), folder)
+    raw, functions = name_functions(raw)
+    return CaseStudy(CaseJob.parse(raw), folder, functions)

@@ -21,7 +21,9 @@ from resim_dask.studies.accuracy_cells import (
     VARIABLES,
     AccuracyJob,
     AccuracyStudy,
+    Functions,
     free_problem,
+    name_functions,
 )
 from resim_dask.studies.job import Scenarios
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
@@ -64,8 +66,8 @@ class ResimulationJob(AccuracyJob):
 
 
 class ResimulationStudy(AccuracyStudy):
-    def __init__(self, job: ResimulationJob) -> None:
-        super().__init__(job, (job.learner_for(each.learner) for each in job.scenarios))
+    def __init__(self, job: ResimulationJob, functions: Functions) -> None:
+        super().__init__(job, (job.learner_for(each.learner) for each in job.scenarios), functions)
         self.learners: dict[str, LearnerSettings] = {}
         scenarios = {}
         for each in job.scenarios:
@@ -80,6 +82,9 @@ class ResimulationStudy(AccuracyStudy):
     def layout(self) -> Layout:
         return self.layout_of(self.scenarios, _VARIABLES)
 
+    def settings_of(self, scenario: Scenario) -> LearnerSettings:
+        return self.learners[str(scenario["learner"])]
+
     def compute(
         self, scenario: Scenario, replicate: int, requests: Sequence[Request]
     ) -> Iterator[Values]:
@@ -89,13 +94,16 @@ class ResimulationStudy(AccuracyStudy):
         truth, rows = simulate(**recipe, rng=stream(seed, "data", recipe, replicate))
         sample = from_rows(rows)
         problem = free_problem(len(truth), sample.size)
-        learner = self.learner(self.learners[str(scenario["learner"])], problem)
-        case = Case(sample, first_graph(learner, sample)[0].matrix, learner)
+        learner = self.learner(self.settings_of(scenario), problem)
+        graph, repairs = first_graph(learner, sample)
+        case = Case(sample, graph.matrix, learner)
         actual = scores(count(truth, case.graph))[: len(MEASURES)]
         for request in requests:
-            cell = self.cell(case, seed_sequence(seed, request.method, recipe, replicate), request)
+            draws = seed_sequence(seed, request.method, recipe, replicate)
+            cell = self.cell(case, draws, request, bool(repairs))
             yield {**cell, "actual": actual, "error": cell["estimate"] - actual}
 
 
 def load(raw: dict[str, Any], folder: Path) -> ResimulationStudy:
-    return ResimulationStudy(ResimulationJob.parse(raw))
+    raw, functions = name_functions(raw)
+    return ResimulationStudy(ResimulationJob.parse(raw), functions)

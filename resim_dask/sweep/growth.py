@@ -19,7 +19,7 @@ from resim_dask.sweep.protocol import Variable
 from resim_dask.sweep.store import CREATING, FORMAT_VERSION, REASON, RECORD
 
 _BOOKKEEPING = {
-    "status": Variable(CELL, "int8", "whether the cell holds what was last asked of it"),
+    "status": Variable(CELL, "int8", "whether the cell holds a finished result"),
     "iterations_done": Variable(CELL, "int32", "the number of valid entries along iteration"),
     REASON: Variable(CELL, "str", "why the cell failed"),
 }
@@ -59,9 +59,6 @@ def grow(location: Location, plan: Plan) -> dict[str, zarr.Array]:
         committed = zarr.consolidate_metadata(store)
         if not plan.stored:
             committed.attrs.put(provenance)
-    # Cells about to be extended are rewritten in place, so they stop counting as done first.
-    if (extended := plan.todo & (plan.status == DONE)).any():
-        arrays["status"][...] = np.where(extended, MISSING, plan.status)
     return arrays
 
 

@@ -1,7 +1,7 @@
 """Compare a job with a store: refuse what would alter stored values, and find what is missing."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -33,12 +33,21 @@ class Plan:
     @classmethod
     def make(cls, study: Study, location: Location) -> Self:
         layout, stored = study.layout(), Stored.read(location)
-        identity = _merged_identity(study, stored, location)
+        if stored and (kind := stored.root.attrs["study"]) != study.kind:
+            raise InputError(
+                f"study: {location} holds a {kind} study, not {study.kind}. {ANOTHER_STORE}"
+            )
         grid = stored.grid.holding(layout) if stored else Grid.of(layout)
         status, done = np.zeros(grid.shape, np.int8), np.zeros(grid.shape, np.int32)
         if stored:
             held = tuple(map(slice, stored.grid.shape))
             status[held], done[held] = stored.status, stored.iterations_done
+        governed = {
+            field: grid.positions(replace(layout, scenarios=scenarios))[0]
+            for field, scenarios in layout.governed.items()
+        }
+        filled = ((status == DONE) | (done > 0)).any(axis=(1, 2))
+        identity = _merged_identity(study, stored, governed, filled, location)
         scenarios, methods = grid.positions(layout)
         iterations = np.zeros(len(grid.methods), np.int32)
         iterations[methods] = list(layout.methods.values())
@@ -58,26 +67,27 @@ class Plan:
         return np.maximum(new, 1) * self.todo[scenario]
 
 
-def _merged_identity(study: Study, stored: Stored | None, location: Location) -> dict[str, Any]:
-    """Each field's value, and how many cells held values when the store first met it.
+def _merged_identity(
+    study: Study,
+    stored: Stored | None,
+    governed: dict[str, list[int]],
+    filled: np.ndarray,
+    location: Location,
+) -> dict[str, Any]:
+    """Each field's `value` and, unless it governs them all, the positions of its `scenarios`.
 
-    A field may change until a cell is stored under it, so that a user can mend a plug-in that
-    failed everywhere.
+    A field may change until one of those is `filled` with a cell, so that a user can mend a
+    plug-in that failed everywhere.
     """
-    identity, filled = {}, 0
-    if stored:
-        if (kind := stored.root.attrs["study"]) != study.kind:
-            raise InputError(
-                f"study: {location} holds a {kind} study, not {study.kind}. {ANOTHER_STORE}"
-            )
-        identity = dict(stored.record["identity"])
-        filled = int(np.count_nonzero((stored.status == DONE) | (stored.iterations_done > 0)))
+    identity = dict(stored.record["identity"]) if stored else {}
     changes = []
     for field, value in json.loads(json.dumps(study.identity())).items():
-        if field not in identity or identity[field]["since"] == filled:
-            identity[field] = {"value": value, "since": filled}
-        else:
-            changes += _changes(field, identity[field]["value"], value)
+        old, new = identity.get(field, {"value": value}), {"value": value}
+        if field in governed:
+            new["scenarios"] = sorted({*old.get("scenarios", ()), *governed[field]})
+        if filled[new.get("scenarios", ...)].any():
+            changes += _changes(field, old["value"], value)
+        identity[field] = new
     if changes:
         raise InputError(
             f"this job would alter values stored in {location}. {'; '.join(changes)}. "

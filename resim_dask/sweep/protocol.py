@@ -1,7 +1,7 @@
 """What the sweep needs from a study."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -39,6 +39,8 @@ class Layout:
     # over idle workers, giving each an `earlier` of zeros, and then asks for the whole cell with
     # every iteration in `earlier`.
     divisible: Collection[str] = ()
+    # The scenarios whose values depend on a field of the identity, if not all of them do.
+    governed: Mapping[str, Sequence[Scenario]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,8 @@ class Study(Protocol):
     def identity(self) -> dict[str, Any]:
         """Whatever would alter stored values, as JSON, keyed by the field to name in a refusal.
 
-        A key that both the store and the job have must have the same value in both. Other keys
-        may come and go, so that each data file or plug-in can have one.
+        A key that both the store and the job have must have the same value in both, once a cell
+        that it governs is stored. Other keys may come and go, so that each plug-in can have one.
         """
 
     def warm_up(self) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import zarr
 
 from resim_dask.sweep.batch import Batch, Outcome
-from resim_dask.sweep.grid import CELL, DONE, FAILED
+from resim_dask.sweep.grid import CELL, DONE, FAILED, MISSING
 from resim_dask.sweep.growth import grow
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.plan import Plan
@@ -18,6 +18,8 @@ from resim_dask.sweep.store import REASON
 # The first cells show soon; later, fewer writes leave more of the machine to the workers.
 _FIRST_FLUSH_SECONDS, _FLUSH_SECONDS = 0.5, 3.0
 _MOST_BYTES = 2**23
+# In the buffer: the status that finished cells have while they are rewritten.
+_RESET = "status while rewriting"
 
 
 class _Rows(NamedTuple):
@@ -43,7 +45,9 @@ class Writer:
         )
         done, failed = cells[outcome.done], cells[list(outcome.failures)]
         mended = done[self._plan.status[*done.T] == FAILED]
+        extended = done[self._plan.status[*done.T] == DONE]
         rows = [(name, done, values) for name, values in outcome.values.items()] + [
+            (_RESET, extended, np.full(len(extended), MISSING, np.int8)),
             ("iterations_done", done, batch.stops[outcome.done]),
             (REASON, failed, np.array(list(outcome.failures.values()), dtype=object)),
             ("status", failed, np.full(len(failed), FAILED, np.int8)),
@@ -96,6 +100,8 @@ class Writer:
         with self._location.explaining("write to"), ThreadPoolExecutor(8) as pool:
             self._check_lock()
             # The order makes a crash harmless: nothing vouches for values until they are stored.
+            if _RESET in buffer:
+                _scatter(self._arrays["status"], buffer[_RESET])
             list(pool.map(write, (*self._plan.grid.variables, REASON)))
             write("iterations_done")
             write("status")

@@ -74,3 +74,15 @@ def test_summaries_load_no_plotting_library():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "resim_dask.report.summary" in loaded
     assert not {"holoviews", "bokeh", "matplotlib", "numba"} & set(loaded)
+
+
+def test_doubts_about_finished_cells_are_stated():
+    cube = synthetic.partial(synthetic.resimulation(synthetic.UNION))
+    ones = cube["status"] * 0 + 1
+    assert summary_text(cube.assign(repaired=ones * 0, warned=ones * 0)) == summary_text(cube)
+    cube = cube.assign(
+        repaired=ones, warned=ones, invalid_iterations=2 * ones, iterations_done=ones
+    )
+    text = summary_text(cube.assign_attrs(job=cube.job | {"iterations": 9999}))
+    for doubt in (" the graph was not", ", 676 iterations", " the method warned", " there are few"):
+        assert f"In 338 cells{doubt}" in text

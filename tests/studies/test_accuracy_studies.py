@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from resim_dask import InputError
+from resim_dask.estimators.base import Trials
 from resim_dask.models.families import simulate
 from resim_dask.studies import load_study, shipped_jobs
 from resim_dask.sweep.protocol import Request
@@ -115,3 +116,27 @@ def test_a_case_job_reads_files_beside_it_and_notices_new_data(tmp_path):
     assert cell(study, "fsim")["counts"][0, 1] > cell(study, "fsim", scenario=3)["counts"][0, 1]
     frame[1:].to_csv(tmp_path / "mine.csv", index=False)
     assert load_study(job).identity()["data"] != study.identity()["data"]
+
+
+def test_a_case_job_gives_advice_and_marks_a_repaired_graph(tmp_path):
+    def square(data):
+        ring = np.roll(np.eye(4, dtype=bool), 1, axis=0)
+        return ring | ring.T
+
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)), columns=[*"abc"])
+    frame.to_csv(tmp_path / "mine.csv", index_label="id")
+    scenarios = {"learner": ["fges", square]}
+    study = load_study(
+        {"study": "case", "data": str(tmp_path / "mine.csv"), "scenarios": scenarios}
+    )
+    assert sum("looks like a row number" in note for note in study.notes) == 1
+    cells = [cell(study, "fsim", scenario=scenario) for scenario in (0, 1)]
+    assert [(each["repaired"], each["invalid_iterations"]) for each in cells] == [(0, 0), (1, 10)]
+
+
+@pytest.mark.parametrize("notes", [(), ("The chains disagree.",)])
+def test_a_methods_warning_is_stored(monkeypatch, notes):
+    study = load_study(JOB | {"methods": ["posterior"]})
+    trials = Trials(np.ones((5, 6), int), *np.zeros((3, 8, 8)), 0, notes)
+    monkeypatch.setattr(type(study.estimators["posterior"]), "run", lambda *_: trials)
+    assert cell(study, "posterior", 0)["warned"] == len(notes)

@@ -9,7 +9,9 @@ import pytest
 
 from resim_dask import InputError, open_cube, run_study
 from resim_dask.sweep.clusters import local_client
+from resim_dask.sweep.location import Location
 from resim_dask.sweep.protocol import Request
+from resim_dask.sweep.store import Stored
 from tests.sweep.support import (
     THOROUGH,
     assert_right,
@@ -39,9 +41,12 @@ def gone(processes):
 
 
 def wait_for_more_cells(store):
-    # The count first falls if the run extends cells.
-    counts = [count_done(store)]
-    wait_until(lambda: counts.append(count_done(store)) or counts[-1] > counts[-2])
+    def work():
+        stored = Stored.read(Location(store))
+        return stored.iterations_done.sum() + (stored.status == 1).sum() if stored else 0
+
+    before = work()
+    wait_until(lambda: work() > before)
 
 
 def assert_done_cells_right(store, toy):

@@ -13,7 +13,7 @@ import xarray as xr
 import zarr
 
 from resim_dask import InputError, open_cube, run_study
-from resim_dask.sweep import cells
+from resim_dask.sweep import cells, writer
 from resim_dask.sweep.batcher import Batcher
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.plan import Plan
@@ -85,16 +85,36 @@ def test_more_on_one_axis_and_less_on_another_computes_only_what_is_asked(store)
     assert status["iterations"] == [2, 6]
 
 
-def test_an_unfinished_extension_is_missing_and_the_old_job_gets_its_values_back(store, tmp_path):
+def test_cells_stay_finished_until_they_are_extended(store):
     fill(Toy(), store)
     fill(Toy(iterations=9), store, batches=0)
-    assert status_of(store)["missing"] == 12
+    assert_right(open_cube(store), Toy())
+    fill(Toy(iterations=9), store, batches=1)
+    assert (status_of(store)["done"], status_of(store)["iterations"]) == (12, [4, 9])
+    fill(Toy(iterations=9), store)
+    assert_right(open_cube(store), Toy(iterations=9))
+
+
+@pytest.mark.parametrize("broken", ["draws", "iterations_done"])
+def test_a_half_rewritten_cell_is_missing_and_the_old_job_restores_it(
+    broken, store, tmp_path, monkeypatch
+):
+    def scatter(array, rows, real=writer._scatter):
+        if array.basename == broken:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(array, rows)
+
+    fill(Toy(), store)
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="is full"):
+        patch.setattr(writer, "_scatter", scatter)
+        fill(Toy(iterations=9), store, batches=1)
+    assert status_of(store)["missing"] == 2
     for chunked in (True, False):
-        cube = open_cube(store, chunked=chunked)
+        cube = open_cube(store, chunked=chunked).isel(scenario=0, replicate=0)
         assert cube["mean"].isnull().all() and cube["level"].isnull().all()
     toy = Toy(log=tmp_path / "log")
     fill(toy, store)
-    assert {entry[3:5] for entry in logged(toy)} == {(4, 4)}
+    assert [entry[3:5] for entry in logged(toy)] == [(4, 4)] * 2
     assert_right(open_cube(store), toy)
 
 
@@ -135,17 +155,6 @@ def test_a_change_that_would_alter_values_is_refused(store, change, field):
     with pytest.raises(InputError, match=field):
         run_study(Toy(replicates=9, **change), store)
     assert contents(store.parent) == before
-
-
-def test_a_plug_in_that_failed_everywhere_may_be_mended(store):
-    fill(SMALL, store)
-    faults = {(7, "chain", replicate): "raise" for replicate in range(2)}
-    fill(SMALL.but(sizes=(2, 7), extra_identity={"source": "bad"}, faults=faults), store)
-    mended = SMALL.but(sizes=(2, 7), extra_identity={"source": "good"})
-    fill(mended, store)
-    assert_right(open_cube(store), mended)
-    with pytest.raises(InputError, match="source"):
-        fill(mended.but(extra_identity={"source": "better"}), store)
 
 
 @pytest.mark.parametrize("kind", ["folder", "file", "zarr group", "zarr array", "exported cube"])

@@ -1,0 +1,68 @@
+import os
+import pickle
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from resim_dask.learners.plug_ins import fingerprint, load
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: {"a", n},
+        lambda n: {frozenset({("a", n)}), frozenset("b")},
+        np.int64,
+        np.float32,
+        range,
+        lambda n: pd.DataFrame({"a": [n], "b": ["text"]}),
+        lambda n: pd.DataFrame([[0]], columns=[f"x{n}"]),
+        lambda n: pd.Series([0], index=[n]),
+        lambda n: np.array(["a", n], dtype=object),
+        lambda n: np.zeros(2).reshape(n, -1),
+        lambda n: Path(str(n)),
+        lambda n: [np.sin, np.cos][n - 1],
+    ],
+)
+def test_values_count_by_value(make):
+    one, again, two = (fingerprint(partial(print, make(n))) for n in (1, 1, 2))
+    assert one == again != two
+
+
+def test_imports_in_the_body_are_followed_alike_in_every_process_and_travel(tmp_path):
+    (tmp_path / "kit").mkdir()
+    (tmp_path / "kit" / "sizes.py").write_text("def size():\n    return 1\n")
+    (tmp_path / "helper.py").write_text(
+        "print('loading')\ndef cut():\n    from kit import sizes\n    return sizes.size()\n"
+    )
+    (tmp_path / "own.py").write_text(
+        "import pandas as pd\nKEEP, PRIOR = set('abcdefg'), pd.DataFrame({'a': ['b']})\n"
+        "def f():\n    from helper import cut\n    import json\n"
+        "    return cut() + len(KEEP) + len(PRIOR)\n"
+    )
+
+    def python(code, seed, **options):
+        start = "import pickle, sys; from resim_dask.learners.plug_ins import *; "
+        env = os.environ | {"PYTHONHASHSEED": str(seed)}
+        return subprocess.check_output([sys.executable, "-Bc", start + code], env=env, **options)
+
+    code = "f = load('own:f'); pickle.dump((fingerprint(f), pickle.dumps(f)), sys.stdout.buffer)"
+    first, second = (pickle.loads(python(code, seed, cwd=tmp_path)) for seed in (1, 2))
+    (tmp_path / "kit" / "sizes.py").write_text("def size():\n    return 100\n")
+    assert first[0] == second[0] != pickle.loads(python(code, 1, cwd=tmp_path))[0]
+    # Sent on once more, as a worker may.
+    sent = pickle.dumps(pickle.loads(first[1]))
+    code = "print(pickle.load(sys.stdin.buffer)(), 'helper' in sys.modules)"
+    assert python(code, 1, input=sent).split() == [b"9", b"False"]
+
+
+def test_what_a_module_prints_stays_out_of_the_results(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "loud.py").write_text("print('loading')\ndef f(data):\n    pass\n")
+    load(f"{tmp_path / 'loud.py'}:f")
+    assert capsys.readouterr() == ("", "loading\n")
