@@ -5,6 +5,7 @@ import numpy as np
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.cpdag import topological_order
 from resim_dask.posterior.moves import sweep
+from resim_dask.posterior.priors import without_faint_edges
 from resim_dask.posterior.state import Chain, Target, dag_of, new_chain
 
 _CHAINS = 4
@@ -18,6 +19,9 @@ _LEAST_DRAWS = 10
 _DISPUTE, _FEW = 0.6, 0.03
 # A chain whose mean log posterior is this far below the best is stuck at a poorer order.
 _BEHIND = 5.0
+# In a larger graph, faint edges and a slab that allows them hold each other in place, and a search
+# from no edges always ends there. So every other chain searches without such slabs.
+_MANY_VARIABLES = 30
 
 
 def random_chain(constraints: Constraints, rng: np.random.Generator) -> Chain:
@@ -66,9 +70,11 @@ def _search_all(
 ) -> None:
     """Search with the chains that are behind, and again with any that end far below the best."""
     start, levels = _work(target), np.full(len(chains), np.nan)
+    strict = target._replace(effect_weights=without_faint_edges(target.effect_weights))
+    targets = (target, strict if len(target.rules) > _MANY_VARIABLES else target)
     for _ in range(_ATTEMPTS):
         for index in np.flatnonzero(behind):
-            levels[index] = search(target, chains[index], rng, budget / len(chains))
+            levels[index] = search(targets[index % 2], chains[index], rng, budget / len(chains))
         # One state's log posterior is noisier than a mean, hence the wider margin.
         behind = levels < np.fmax.reduce(levels) - 2 * _BEHIND
         if _work(target) - start > budget / 2:

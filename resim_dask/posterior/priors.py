@@ -15,12 +15,15 @@ _TYPICAL_EFFECTS = np.geomspace(0.12, 2.4, 12)
 _POWERS = (0, 3, 8)
 _STRAYS = 0.02
 _EDGES_PER_VARIABLE = 1.5
+# Among few variables, so many edges would join most pairs.
+_HIGHEST_RATE = 0.4
 _EDGE_PRIOR_SHAPE = 2.0
 
 
 def edge_count_prior(variables: int, pairs: int) -> np.ndarray:
     """[e]: the log prior of one choice of e edges among `pairs`, the Beta rate integrated out."""
-    absent = max(_EDGE_PRIOR_SHAPE * (pairs / (_EDGES_PER_VARIABLE * variables) - 1), 1.0)
+    rate = min(_EDGES_PER_VARIABLE * variables / max(pairs, 1), _HIGHEST_RATE)
+    absent = _EDGE_PRIOR_SHAPE * (1 / rate - 1)
     edges = np.arange(pairs)
     odds = (_EDGE_PRIOR_SHAPE + edges) / (absent + pairs - edges - 1)
     return np.concatenate([[0.0], np.cumsum(np.log(odds))])
@@ -36,6 +39,11 @@ def effect_weights(size: int) -> np.ndarray:
     # The estimate of an effect of either sign errs with variance 1 / size.
     blur = _shares(sum(np.exp(-size * (effect[:, None] + s * effect) ** 2 / 2) for s in (-1, 1)))
     return np.log(slabs @ blur / (2 * EFFECT_STEP) * np.sqrt(2 * np.pi / size))
+
+
+def without_faint_edges(weights: np.ndarray) -> np.ndarray:
+    """The same table, with the slabs that allow effects near zero all but ruled out."""
+    return np.asarray(weights - 50 * (np.repeat(_POWERS, len(_TYPICAL_EFFECTS)) == 0)[:, None])
 
 
 def _shares(weights: Any) -> np.ndarray:

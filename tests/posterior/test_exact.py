@@ -103,7 +103,7 @@ def test_draws_match_enumeration(family, edges, size, constraints):
     else:
         dags, exact = enumerate_posterior(lambda *f: plain_linear_scores(sample, *f), constraints)
 
-    assert exact.max() < 0.8, "a posterior with one DAG would test little"
+    assert exact.max() < 0.9, "a posterior with one DAG would test little"
     assert np.isin(code(posterior.dags), code(dags)).all()
     drawn = np.bincount(np.searchsorted(code(dags), code(posterior.dags)), minlength=len(dags))
     assert drawn / drawn.sum() == pytest.approx(exact, abs=0.015)

@@ -115,6 +115,11 @@ def test_noise_in_few_rows_gives_a_sparse_graph(size, variables):
     assert dags.sum() / len(dags) < variables
 
 
+def test_a_wide_table_is_not_held_among_graphs_full_of_faint_edges():
+    edges = posterior_of(table("linear", 40, 60, 60)[1]).dags.sum(axis=(1, 2))
+    assert np.quantile(edges, 0.05) < 65
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_draws_are_acyclic_and_obey_knowledge_that_the_data_contradict(seed):
     rng = np.random.default_rng(seed)
