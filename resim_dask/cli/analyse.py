@@ -1,6 +1,5 @@
 """`resim summary`, `report` and `explore`: look at a stored cube."""
 
-import sys
 import webbrowser
 from pathlib import Path
 from threading import Thread
@@ -31,7 +30,7 @@ def summary(
     if json and format:
         raise InputError("give --json or --format, not both")
     cube = _open(store)
-    from resim_dask.report import cells
+    from resim_dask.report.tables import preamble
     from resim_dask.report.text import summary_document, summary_text
 
     if json:
@@ -39,7 +38,7 @@ def summary(
     else:
         print(summary_text(cube, format or "text"))
     if json or format == "csv":
-        note(cells.progress(cube))
+        note("\n".join(preamble(cube)))
 
 
 @app.command()
@@ -55,8 +54,6 @@ def report(
     """Write one offline page of plots and tables."""
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--output {output}: name an .html file; --figures writes PNG and SVG")
-    if figures is None:
-        _do_without("matplotlib")
     cube = _open(store)
     from resim_dask.report.cube_page import write_report
 
@@ -83,17 +80,7 @@ def explore(
     serve(cube, port, announce)
 
 
-def _do_without(package: str) -> None:
-    """xarray and HoloViews import optional packages that they find, used or not: 0.8 s in all.
-
-    This lasts until the process ends, so it is done only in one that has loaded neither.
-    """
-    if not {"xarray", "holoviews"} & set(sys.modules):
-        sys.modules.setdefault(package, None)  # type: ignore[arg-type]
-
-
 def _open(store: str) -> "xarray.Dataset":
-    _do_without("dask")
     from resim_dask.api.study import open_cube
     from resim_dask.report import cells
 
