@@ -20,7 +20,10 @@ _TIES = 0.05
 
 
 class Design(NamedTuple):
-    """Variable v has the columns from v × width on: centred, orthonormal, the first linear in v."""
+    """Variable v has the columns from v × width on: centred, orthonormal, the first linear in v.
+
+    The product of each two variables may follow, in the order of `np.tril_indices`.
+    """
 
     # The number of rows that the data count for, which may be fewer than they have.
     size: int
@@ -38,9 +41,19 @@ class Design(NamedTuple):
         return self._replace(shaped=np.zeros_like(self.shaped))
 
     def straight(self) -> "Design":
-        every = slice(None, None, self.width)
+        every = slice(0, len(self.usable) * self.width, self.width)
         gram, columns = self.gram[every, every].copy(), self.columns[every].copy()
         return self._replace(width=1, usable=np.ones_like(self.usable), gram=gram, columns=columns)
+
+    def with_products(self) -> "Design":
+        lines, (first, second) = self.straight().columns, np.tril_indices(len(self.usable), -1)
+        products = lines[first].astype(np.float64) * lines[second]
+        products -= products.mean(axis=1, keepdims=True)
+        products /= np.maximum(np.linalg.norm(products, axis=1, keepdims=True), 1e-300)
+        across = products @ self.columns.T
+        gram = np.block([[self.gram, across.T], [across, products @ products.T]])
+        columns = np.concatenate([self.columns, products], dtype=np.float32)
+        return self._replace(gram=np.array(gram, order="C"), columns=columns)
 
 
 def linear_gaussian_design(sample: Sample) -> Design:

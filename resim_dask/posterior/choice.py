@@ -16,6 +16,8 @@ from resim_dask.posterior.state import Target, dag_of, new_target
 _NATS_PER_EDGE = 5.0
 _LEAST_SIZE = 150
 _SPREAD_TERMS = 4
+# Products add a column for every pair of variables.
+_MOST_VARIABLES_FOR_PRODUCTS = 60
 
 
 class _Pilot(NamedTuple):
@@ -31,8 +33,12 @@ def choose_target(
     """The posterior to sample, and whether the data contradict its model."""
     if sample.rows is None:
         return new_target(linear_gaussian_design(sample), constraints), False
-    pilot = _pilot(flexible_design(sample.rows), constraints, rng, budget / 2)
+    flexible = flexible_design(sample.rows)
+    pilot = _pilot(flexible, constraints, rng, budget / 2)
     fit = pilot.target.fit
+    if len(pilot.dag) <= _MOST_VARIABLES_FOR_PRODUCTS and _interact(flexible, fit, pilot.dag):
+        with_products = _pilot(flexible.with_products(), constraints, rng, budget / 2)
+        pilot = with_products if with_products.gain > pilot.gain else pilot
     # Noise that is not Gaussian may only mean that the columns are on awkward scales.
     if pilot.target.design.shaped.any():
         on_ranks = _pilot(flexible_design(sample.rows, ranked=True), constraints, rng, budget / 2)
@@ -73,6 +79,24 @@ def _evidence(design: Design, fit: Fit, dag: np.ndarray) -> float:
     return sum(fit_parents(design, fit, dag, child) for child in range(len(dag)))
 
 
+def _interact(design: Design, fit: Fit, dag: np.ndarray) -> bool:
+    """Whether residuals follow the products of two parents, by a test that suits any noise."""
+    statistic = freedom = 0.0
+    for child in np.flatnonzero(dag.sum(axis=0) > 1).tolist():
+        fit_parents(design, fit, dag, child)
+        lines = design.columns[np.flatnonzero(dag[:, child]) * design.width]
+        first, second = np.tril_indices(len(lines), -1)
+        terms = residuals_of(design, fit) * lines[first] * lines[second]
+        statistic += (terms.sum(axis=1) ** 2 / ((terms**2).sum(axis=1) + 1e-300)).sum()
+        freedom += len(terms)
+    return design.width > 1 and _beyond_chance(statistic, freedom) > 0
+
+
+def _beyond_chance(statistic: float, freedom: float) -> float:
+    """By how much a χ² statistic is more than four standard deviations above its mean."""
+    return max(float(statistic - freedom - 4 * np.sqrt(2 * freedom)), 0.0)
+
+
 def _misfit(design: Design, fit: Fit, dag: np.ndarray) -> float:
     """What parents say of the size of their child's residual, in nats a row, beyond chance.
 
@@ -95,5 +119,4 @@ def _misfit(design: Design, fit: Fit, dag: np.ndarray) -> float:
         gram = design.gram[np.ix_(terms, terms)] + 1e-6 * np.eye(len(terms))
         statistic += overlap @ np.linalg.solve(gram, overlap) / (sizes.var() + 1e-30)
         freedom += len(terms)
-    excess = statistic - freedom - 4 * np.sqrt(2 * freedom)
-    return max(float(excess), 0.0) / (2 * design.size * max(len(children), 1))
+    return _beyond_chance(statistic, freedom) / (2 * design.size * max(len(children), 1))

@@ -1,7 +1,8 @@
 """The evidence for one variable's parents: an additive regression, from the Gram matrix alone.
 
 Each parent has a line, and may have a curve made of bands. A band's coefficients are normal, with
-a variance that is fitted to the data, so the fit is a ridge regression.
+a variance that is fitted to the data, so the fit is a ridge regression. The product of two parents
+is a band of one column.
 """
 
 from typing import Any
@@ -20,6 +21,7 @@ _BANDS = len(BAND_ENDS) - 1
 # Minus the log prior of bending an edge at all, and of each band with its unknown variance.
 _CURVE_COST = 1.0
 _BAND_COST = 1.5
+_PRODUCT_COST = 3.0
 _REFITS = 6
 _LENIENCE = 2.0
 _TINY = 1e-12
@@ -42,8 +44,9 @@ _FIT = record(
         ("spent", np.float64),
         ("parents", np.int64, MOST_PARENTS),
         # [parent, band]: the variance of a coefficient over that of the noise; 0 if not in use.
-        ("amplitudes", np.float64, (MOST_PARENTS, _BANDS)),
-        ("best_amplitudes", np.float64, (MOST_PARENTS, _BANDS)),
+        # After a parent's bands come its products with the parents before it.
+        ("amplitudes", np.float64, (MOST_PARENTS, _BANDS + MOST_PARENTS)),
+        ("best_amplitudes", np.float64, (MOST_PARENTS, _BANDS + MOST_PARENTS)),
         # Per column, bands first and lines last: its place in the design, its ridge, its row of
         # the upper Cholesky factor (the child is one more column), and its coefficient.
         ("chosen", np.int64, _MOST_COLUMNS),
@@ -128,7 +131,7 @@ def _bend(design: Design, fit: Fit, straight: float) -> float:
 @step
 def _fill(into: np.ndarray, source: np.ndarray, count: int, weight: float) -> None:
     for own in range(count):
-        for band in range(_BANDS):
+        for band in range(_BANDS + own):
             into[own, band] = weight * source[own, band]
 
 
@@ -136,6 +139,12 @@ def _fill(into: np.ndarray, source: np.ndarray, count: int, weight: float) -> No
 def _band(design: Design, parent: int, band: int) -> tuple[int, int]:
     usable = design.usable[parent]
     return min(BAND_ENDS[band], usable), min(BAND_ENDS[band + 1], usable)
+
+
+@inline
+def _product(design: Design, fit: Fit, own: int, other: int) -> int:
+    high, low = fit.parents[max(own, other)], fit.parents[min(own, other)]
+    return int(len(design.usable) * design.width + high * (high - 1) // 2 + low)
 
 
 @step
@@ -153,6 +162,11 @@ def _evidence(design: Design, fit: Fit) -> float:
                     used += 1
                 fit.spent += (end - start) * amplitude / (1 + amplitude)
                 cost += _BAND_COST + _CURVE_COST * (band == 0)
+        for other in range(own):
+            if fit.amplitudes[own, _BANDS + other] > 0:
+                fit.chosen[used] = _product(design, fit, own, other)
+                fit.ridge[used] = 1 / fit.amplitudes[own, _BANDS + other]
+                used, cost = used + 1, cost + _PRODUCT_COST
     for own in range(fit.count):
         fit.chosen[used + own], fit.ridge[used + own] = fit.parents[own] * design.width, 0.0
     fit.used = used + fit.count
@@ -226,6 +240,21 @@ def _refit_amplitudes(design: Design, fit: Fit, lenience: float) -> bool:
         for band in range(reach, _BANDS):
             fit.amplitudes[own, band] = 0.0
         room, bent = room - columns, bent or reach > 0
+    if len(design.gram) == len(design.usable) * design.width:
+        return bent
+    for own in range(fit.count):
+        for other in range(own):
+            column = _product(design, fit, own, other)
+            overlap = design.gram[column, fit.target]
+            for term in range(fit.used):
+                chosen = fit.chosen[term]
+                shared = design.gram[column, chosen] - own_share * (chosen == column)
+                overlap -= fit.coefficients[term] * shared
+            ratio = max(overlap**2 / (own_share * noise), 1.0)
+            wanted = room > 0 and (ratio - 1 - np.log(ratio)) / 2 > _PRODUCT_COST - lenience
+            fit.amplitudes[own, _BANDS + other] = wanted * (ratio - 1) / own_share
+            room, bent = room - wanted, bent or wanted
+            fit.work += 10 * fit.used
     return bent
 
 
@@ -265,6 +294,10 @@ def write_effects(design: Design, fit: Fit, effects: np.ndarray) -> float:
         for term in range(lines):
             if first <= fit.chosen[term] < first + design.width:
                 signal += fit.coefficients[term] ** 2
+            elif fit.chosen[term] >= len(design.usable) * design.width:
+                for other in range(fit.count):
+                    if other != own and fit.chosen[term] == _product(design, fit, own, other):
+                        signal += fit.coefficients[term] ** 2
         effect = np.arcsinh(np.sqrt(signal / (noise * (design.size - 1))))
         effects[own] = min(int(effect / EFFECT_STEP), EFFECT_BINS - 1)
     return float(-np.log(overlap) / 2)

@@ -20,9 +20,20 @@ class _Effect(NamedTuple):
     curve: np.ndarray | None
 
 
+class _Product(NamedTuple):
+    first: int
+    second: int
+    weight: float
+    # The product's observed mean and range; outside it, products of products would explode.
+    mean: float
+    low: float
+    high: float
+
+
 class _Equation(NamedTuple):
     child: int
     effects: list[_Effect]
+    products: list[_Product]
     noise_sd: float
     # To resample from, with variance 1; None for Gaussian noise.
     residuals: np.ndarray | None
@@ -34,8 +45,8 @@ class Simulator:
     def __init__(self, posterior: Posterior) -> None:
         self.posterior, self.fit = posterior, new_fit()
         design = posterior.design
-        lines = design.columns[:: design.width] * np.sqrt(design.columns.shape[1])
-        self.rising, self.observed = np.argsort(lines), np.sort(lines)
+        self.lines = design.straight().columns * np.sqrt(design.columns.shape[1])
+        self.rising, self.observed = np.argsort(self.lines), np.sort(self.lines)
 
     def draw_model(self, dag: np.ndarray, rng: np.random.Generator) -> list[_Equation]:
         """An equation per variable, parents first, with coefficients drawn from their posterior."""
@@ -48,13 +59,15 @@ class Simulator:
     def draw_rows(self, model: list[_Equation], size: int, rng: np.random.Generator) -> np.ndarray:
         """A table with the user's columns, in their units."""
         values = np.empty((len(model), size))
-        for child, effects, noise_sd, residuals in model:
+        for child, effects, products, noise_sd, residuals in model:
             noise = rng.standard_normal(size) if residuals is None else rng.choice(residuals, size)
             values[child] = noise_sd * noise
             for parent, slope, curve in effects:
                 values[child] += slope * values[parent]
                 if curve is not None:
                     values[child] += np.interp(values[parent], self.observed[parent], curve)
+            for first, second, weight, mean, low, high in products:
+                values[child] += weight * ((values[first] * values[second]).clip(low, high) - mean)
         design, rows = self.posterior.design, self.posterior.rows
         if rows is not None:
             for variable, (drawn, known) in enumerate(zip(values, rows.T, strict=True)):
@@ -85,7 +98,16 @@ class Simulator:
         if design.shaped.any():
             residuals = residuals_of(design, fit)
             residuals /= residuals.std() or 1
-        return _Equation(child, effects, noise_sd, residuals)
+        pairs = chosen - len(dag) * design.width
+        products = list(map(self._product, pairs[pairs >= 0], coefficients[pairs >= 0]))
+        return _Equation(child, effects, products, noise_sd, residuals)
+
+    def _product(self, pair: int, coefficient: float) -> _Product:
+        first, second = (ends[pair] for ends in np.tril_indices(len(self.lines), -1))
+        seen = self.lines[first] * self.lines[second]
+        return _Product(
+            first, second, coefficient / seen.std(), seen.mean(), seen.min(), seen.max()
+        )
 
 
 def _draw_coefficients(

@@ -103,7 +103,9 @@ def dag_of(chain: Chain) -> np.ndarray:
 def _candidates(design: Design, rules: np.ndarray) -> np.ndarray:
     """Those most related to the child, by a curve either way or given all other variables."""
     variables, width = len(rules), design.width
-    with_lines = design.gram[::width].reshape(variables, variables, width)
+    with_lines = design.gram[: variables * width : width, : variables * width].reshape(
+        variables, variables, width
+    )
     alone = (with_lines**2).sum(axis=2) - (design.usable - 1) / design.size
     precision = np.linalg.inv(
         with_lines[:, :, 0] + np.eye(variables) * variables / design.size / 10

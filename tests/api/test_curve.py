@@ -29,7 +29,7 @@ def test_predicts_what_new_tables_from_the_true_model_give(family):
     assert (curve.low <= curve.value + 1e-9).all() and (curve.value <= curve.high + 1e-9).all()
 
 
-@pytest.mark.parametrize("family", ["linear", "tanh", "non-gaussian", "skewed"])
+@pytest.mark.parametrize("family", ["linear", "tanh", "interaction", "non-gaussian", "skewed"])
 def test_simulated_tables_resemble_the_data_in_its_own_columns_and_units(family):
     rows = table(family.replace("skewed", "linear"), 2000)[1]
     rows = np.exp(rows / rows.std(axis=0)) if family == "skewed" else rows

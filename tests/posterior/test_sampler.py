@@ -32,7 +32,11 @@ def adjacency_error(posterior, truth):
 
 @pytest.mark.parametrize(
     ("family", "curved", "shaped"),
-    [("sine", True, False), ("tanh", True, False), ("non-gaussian", False, True)],
+    [
+        ("sine", True, False),
+        ("tanh", True, False),
+        ("non-gaussian", False, True),
+    ],
 )
 def test_curves_and_noise_shapes_reveal_every_direction(family, curved, shaped):
     truth, rows = table(family, 900)
@@ -40,6 +44,14 @@ def test_curves_and_noise_shapes_reveal_every_direction(family, curved, shaped):
     assert (posterior.design.width > 1, posterior.design.shaped.any()) == (curved, shaped)
     assert np.array_equal(posterior.dags.mean(axis=0) > 0.5, truth)
     assert posterior.notes == ()
+
+
+def test_parents_that_multiply_are_found_and_directed():
+    truth, rows = table("interaction", 900)
+    posterior = posterior_of(rows)
+    into_colliders = truth & (truth.sum(axis=0) > 1)
+    assert into_colliders.any() and posterior.dags[:, into_colliders].all()
+    assert adjacency_error(posterior, truth) < 0.5 and posterior.notes == ()
 
 
 def test_linear_gaussian_data_leave_a_lone_edge_undirected():
