@@ -76,6 +76,12 @@ def quadratic(parents: np.ndarray, rng: Generator) -> np.ndarray:
     return _with_noise(_each(parents, rng, 0.3, 1) * inputs + bend, rng, 1, 1)
 
 
+def distorted(parents: np.ndarray, rng: Generator) -> np.ndarray:
+    effects = _signs(parents, rng) * _each(parents, rng, 0.5, 1.5) * _standardised(parents)
+    total = _with_noise(effects, rng, 1, 1)
+    return np.exp(rng.uniform(0.3, 0.7) * total / total.std())
+
+
 FAMILIES: dict[str, Mechanism] = {
     "linear": linear,
     "sine": sine,
@@ -85,6 +91,7 @@ FAMILIES: dict[str, Mechanism] = {
     "non-gaussian": non_gaussian,
     "interaction": interaction,
     "quadratic": quadratic,
+    "distorted": distorted,
 }
 
 
