@@ -10,8 +10,8 @@ def tetrad_fges(frame, max_degree=-1):
     """Returns tetrad-port's own result, so that the conversion below is not timed."""
     from tetrad_port import TetradPort
 
-    # Without faithfulness assumed it runs all three rounds, as we do.
-    return TetradPort().run_fges(frame, 2.0, faithfulness_assumed=False, max_degree=max_degree)
+    # Its default skips part of the search that we do, which makes it quicker.
+    return TetradPort().run_fges(frame, 2.0, max_degree=max_degree)
 
 
 def tetrad_matrix(result, frame):
@@ -32,8 +32,11 @@ def flop(frame):
 
 def xges(frame):
     from xges import XGES
+    from xges.bic_scorer_fast import BICScorerFast
 
-    return XGES(alpha=2.0).fit(frame.to_numpy(), extended_search=False)
+    # Left to itself it fails to import its compiled scorer, and falls back to a slow one.
+    rows = np.array(frame, order="C")
+    return XGES(alpha=2.0).fit(rows, extended_search=False, scorer=BICScorerFast(rows, alpha=2.0))
 
 
 def causal_learn_ges(frame):

@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from resim_dask.api.inputs import prepare
+from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import Graph
-from resim_dask.learners import make_learner, resolve
-from resim_dask.learners.base import Problem
+from resim_dask.learners import LEARNERS, make_learner, resolve
+from resim_dask.learners.base import Learner, Problem
 from resim_dask.learners.checked import first_graph
 
 
@@ -28,10 +30,28 @@ def learn_graph(
     (default 2) multiplies the BIC's cost of an edge; `max_degree` is a number or "log-n"; `alpha`
     is PC's test level. A learner refuses an option that it would ignore.
     """
-    settings, function = resolve(learner, penalty=penalty, max_degree=max_degree, alpha=alpha)
     sample, constraints, notes = prepare(data, knowledge, exclude, drop_missing)
-    problem = Problem(sample.names, sample.size, constraints)
-    graph, repairs = first_graph(make_learner(settings, problem, function), sample)
+    options = (penalty, max_degree, alpha)
+    plain = knowledge is None and isinstance(learner, str) and learner in LEARNERS
+    if plain and all(isinstance(option, int | float | str | None) for option in options):
+        ready = _plain_learner(learner, *options, sample.names, sample.size)
+    else:
+        ready = _learner(learner, *options, Problem(sample.names, sample.size, constraints))
+    graph, repairs = first_graph(ready, sample)
     for note in notes + repairs:
         warnings.warn(note, stacklevel=2)
     return graph
+
+
+def _learner(learner: Any, penalty: Any, max_degree: Any, alpha: Any, problem: Problem) -> Learner:
+    settings, function = resolve(learner, penalty=penalty, max_degree=max_degree, alpha=alpha)
+    return make_learner(settings, problem, function)
+
+
+@lru_cache(maxsize=8)
+def _plain_learner(
+    name: str, penalty: Any, max_degree: Any, alpha: Any, names: tuple[str, ...], size: int
+) -> Learner:
+    """Kept for loops such as a bootstrap, where setting up would be a fifth of each search."""
+    problem = Problem(names, size, Constraints.none(len(names)))
+    return _learner(name, penalty, max_degree, alpha, problem)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dgemv, dsyrk
 from scipy.linalg.lapack import dpotrf
 
 from resim_dask.data.checks import explain_bad_values, explain_dependence, numeric_rows
@@ -67,36 +68,45 @@ def from_rows(rows: np.ndarray) -> Sample:
 
 
 def correlation_of(rows: np.ndarray, names: Sequence[str] = ()) -> np.ndarray:
+    sums, products = _sums_and_products(rows)
+    if _standardise(products, sums, len(rows)):
+        return products
+    # The means are so large that they cost digits: take them out first, block by block.
+    means, height = sums / len(rows), max(_CELLS_PER_BLOCK // len(sums), 1024)
+    sums[:], products[:] = 0, 0
     with np.errstate(all="ignore"):
-        sums, products = np.ones(len(rows)) @ rows, rows.T @ rows
-        if _standardise(products, sums, len(rows), np.zeros(len(sums))):
-            return products
-        # The means are so large that they cost digits: take them out first, block by block.
-        means, height = sums / len(rows), max(_CELLS_PER_BLOCK // len(sums), 1024)
-        sums[:], products[:] = 0, 0
         for start in range(0, len(rows), height):
-            block = rows[start : start + height] - means
-            sums += np.ones(len(block)) @ block
-            products += block.T @ block
-    if not _standardise(products, sums, len(rows), means):
+            more_sums, more_products = _sums_and_products(rows[start : start + height] - means)
+            sums += more_sums
+            products += more_products
+        varies = (products.diagonal() > len(rows) * (1e-13 * means) ** 2).all()
+    if not (varies and _standardise(products, sums, len(rows))):
         explain_bad_values(names or default_names(len(sums)), rows)
     return products
 
 
+def _sums_and_products(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Only the products' lower triangle. On small tables, numpy's way takes twice as long."""
+    by_column = rows.flags.f_contiguous
+    matrix, ones = rows if by_column else rows.T, np.empty(len(rows))
+    ones.fill(1)
+    return dgemv(1, matrix, ones, trans=by_column), dsyrk(1, matrix, trans=by_column).T
+
+
 @kernel
-def _standardise(products: np.ndarray, sums: np.ndarray, size: int, removed: np.ndarray) -> bool:
+def _standardise(products: np.ndarray, sums: np.ndarray, size: int) -> bool:
     """Turn cross-products into correlations; fail if a column's spread is lost in rounding."""
     scale = np.empty(len(sums), np.float64)
     for column in range(len(sums)):
         mean = sums[column] / size
         variance = products[column, column] / size - mean * mean
-        if not max(1e-2 * mean * mean, 1e-26 * removed[column] ** 2, 1e-280) < variance < 1e280:
+        if not max(1e-2 * mean * mean, 1e-280) < variance < 1e280:
             return False
         scale[column] = 1 / math.sqrt(size * variance)
     for row in range(len(sums)):
-        for column in range(len(sums)):
+        for column in range(row + 1):
             centred = products[row, column] - sums[row] * sums[column] / size
-            products[row, column] = centred * (scale[row] * scale[column])
+            products[row, column] = products[column, row] = centred * (scale[row] * scale[column])
     return True
 
 
@@ -118,12 +128,18 @@ def _plain_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray] | None:
     if type(data) is np.ndarray:
         rows, names = data, default_names(data.shape[1] if data.ndim == 2 else 0)
     elif hasattr(data, "iloc") and data.ndim == 2:
-        rows, names = data.to_numpy(), tuple(map(str, data.columns.tolist()))
+        rows, names = data.to_numpy(), _labels(data.columns.values)
     else:
         return None
     if rows.dtype.kind not in "fiub" or not 2 <= len(names) == len(set(names)) or len(rows) < 3:
         return None
     return names, rows.astype(np.float64, copy=False)
+
+
+def _labels(columns: Any) -> tuple[str, ...]:
+    # pandas lists its Arrow-backed strings one by one; Arrow does it four times as fast.
+    is_arrow_text = getattr(columns.dtype, "storage", None) == "pyarrow"
+    return tuple(map(str, columns.__arrow_array__().to_pylist() if is_arrow_text else columns))
 
 
 def has_full_rank(correlation: np.ndarray) -> bool:
