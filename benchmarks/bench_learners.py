@@ -70,6 +70,15 @@ def compare(label, frames, truths, over_tetrad=None, over_flop=None):
     yield with_f1(ratio(f"`boss`, {label}", ours, "flopsearch", theirs, over_flop), truths, *graphs)
 
 
+def same_rounds(label, frames, truths):
+    cap = math.ceil(math.log(len(frames[0])))
+    ours = [learn_graph(frame, max_degree=cap).matrix for frame in frames]
+    theirs = [peers.tetrad_matrix(peers.tetrad_fges(f, cap, all_rounds=True), f) for f in frames]
+    return with_f1(
+        Row(f"`fges`, {label}", "tetrad-port with all three rounds"), truths, ours, theirs
+    )
+
+
 def run():
     if not find_spec("tetrad_port"):
         yield Row("tetrad-port", "not installed: it needs Python 3.12")
@@ -85,6 +94,8 @@ def run():
             f"{variables:,} × {size:,}, {edges:,} edges",
         )
         yield from compare(label, frames, truths, *targets)
+        if find_spec("tetrad_port") and variables == 200:
+            yield same_rounds(label, frames, truths)
         if (variables, edges) == (20, 20):
             ours, theirs, *_ = side_by_side(frames, learn_graph, peers.causal_learn_ges)
             yield ratio(f"`fges`, {label}", ours, "causal-learn GES", theirs, 3000)

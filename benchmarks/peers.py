@@ -6,12 +6,12 @@ import io
 import numpy as np
 
 
-def tetrad_fges(frame, max_degree=-1):
+def tetrad_fges(frame, max_degree=-1, all_rounds=False):
     """Returns tetrad-port's own result, so that the conversion below is not timed."""
     from tetrad_port import TetradPort
 
     # Its default skips part of the search that we do, which makes it quicker.
-    return TetradPort().run_fges(frame, 2.0, max_degree=max_degree)
+    return TetradPort().run_fges(frame, 2.0, not all_rounds, max_degree)
 
 
 def tetrad_matrix(result, frame):

@@ -2,7 +2,7 @@
 # graphs, hidden confounders, other learners; and further families, with the posterior estimator.
 study: resimulation
 seed: 0
-replicates: 50
+replicates: 30
 iterations: 100
 learner: {name: fges, penalty: 2}
 methods:

@@ -7,7 +7,7 @@ iterations: 100
 learner: {name: fges, penalty: 2}
 methods: [posterior, fsim, hsim]
 scenarios:
-  - family: [linear, sine, signed, weak, tanh, non-gaussian, interaction, quadratic]
+  - family: [linear, sine, signed, weak, tanh, non-gaussian, interaction, quadratic, distorted]
     samples: [100, 300, 900]
     variables: 20
     edges: 20

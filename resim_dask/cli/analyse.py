@@ -1,5 +1,6 @@
 """`resim summary`, `report` and `explore`: look at a stored cube."""
 
+import gc
 import webbrowser
 from pathlib import Path
 from threading import Thread
@@ -54,6 +55,8 @@ def report(
     """Write one offline page of plots and tables."""
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--output {output}: name an .html file; --figures writes PNG and SVG")
+    # Nearly all that a report makes lasts until it exits.
+    gc.set_threshold(10_000_000)
     cube = _open(store)
     from resim_dask.report.cube_page import write_report
 

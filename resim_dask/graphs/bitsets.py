@@ -81,7 +81,7 @@ def after(bits: Bits, member: int) -> int:
     while index < _words(bits):
         word = bits[np.uint64(index)] & mask
         if word:
-            return (index << 6) + _trailing_zeros(word)  # type: ignore[call-arg]
+            return (index << 6) + _trailing_zeros(word)
         mask = -1
         index += 1
     return -1

@@ -27,7 +27,7 @@ _FLAGS: dict[str, Any] = {
     "flag_values": [MISSING, DONE, FAILED],
     "flag_meanings": "missing done failed",
 }
-_CHUNK_BYTES = 2**19
+_CHUNK_BYTES = 2**20
 _COORDINATE_CHUNK = 4096
 _PACKAGES = ("resim-dask", "numpy", "scipy", "numba", "dask", "zarr")
 

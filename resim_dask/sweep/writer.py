@@ -17,7 +17,7 @@ from resim_dask.sweep.store import REASON
 
 # The first cells show soon; later, fewer writes leave more of the machine to the workers.
 _FIRST_FLUSH_SECONDS, _FLUSH_SECONDS = 0.5, 3.0
-_MOST_BYTES = 2**23
+_MOST_BYTES = 2**24
 # In the buffer: the status that finished cells have while they are rewritten.
 _RESET = "status while rewriting"
 
