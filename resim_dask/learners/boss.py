@@ -6,7 +6,7 @@ import numpy as np
 
 from resim_dask.errors import InputError
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
-from resim_dask.learners.ges import GreedySearch, build_ges
+from resim_dask.learners.ges import GES_PHASES, GreedySearch, greedy_search
 from resim_dask.learners.order_search import first_order, improve_order
 
 # A search takes a handful; only rounding, on nearly dependent columns, could make it endless.
@@ -25,12 +25,11 @@ class OrderSearch:
         taken = 0
         while idle < len(order) and taken < _MAX_ROUNDS * len(order):
             taken, idle = improve_order(correlation, order, dag, turns, taken, idle, *limits)
-        return self.finish(correlation, dag)
+        return self.finish.run(correlation, dag)
 
 
 def build(settings: LearnerSettings, problem: Problem) -> Learner:
     if settings.max_degree is not None:
         raise InputError("boss has no max_degree; leave it out, or use fges or ges")
-    ges = build_ges(settings, problem)
-    assert isinstance(ges.search, GreedySearch)
-    return ges._replace(search=OrderSearch(ges.search))
+    finish, used = greedy_search(settings, problem, GES_PHASES)
+    return Learner(OrderSearch(finish), False, used, problem)

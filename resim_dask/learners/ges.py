@@ -28,7 +28,7 @@ class GreedySearch(NamedTuple):
     max_parents: int
     word: Word
 
-    def __call__(self, correlation: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+    def run(self, correlation: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
         graph, left = (self.required if start is None else start).copy(), self
         while (finished := run_phases(correlation, graph, *left)) < len(left.phases):
             left = left._replace(phases=left.phases[finished:])
@@ -36,14 +36,19 @@ class GreedySearch(NamedTuple):
 
 
 def build_ges(settings: LearnerSettings, problem: Problem) -> Learner:
-    return greedy_learner(settings, problem, GES_PHASES)
+    search, used = greedy_search(settings, problem, GES_PHASES)
+    return Learner(search.run, False, used, problem)
 
 
 def build_fges(settings: LearnerSettings, problem: Problem) -> Learner:
-    return greedy_learner(settings, problem, FGES_PHASES)
+    search, used = greedy_search(settings, problem, FGES_PHASES)
+    return Learner(search.run, False, used, problem)
 
 
-def greedy_learner(settings: LearnerSettings, problem: Problem, phases: np.ndarray) -> Learner:
+def greedy_search(
+    settings: LearnerSettings, problem: Problem, phases: np.ndarray
+) -> tuple[GreedySearch, LearnerSettings]:
+    """The search, and the settings with their defaults filled in."""
     if settings.alpha is not None:
         raise InputError(f"{settings.name} has no alpha; it takes a penalty")
     if settings.penalty is None:
@@ -68,7 +73,7 @@ def greedy_learner(settings: LearnerSettings, problem: Problem, phases: np.ndarr
         parent_bound(problem.size, variables),
         word_for(variables),
     )
-    return Learner(search, False, settings, problem)
+    return search, settings
 
 
 @cache
