@@ -10,10 +10,11 @@ from benchmarks import peers
 from resim_dask import learn_graph, tune_learner
 from resim_dask.api.tune import LEARNERS, PENALTIES
 from resim_dask.graphs.accuracy import SCORES, count, scores
-from resim_dask.models.families import FAMILIES, simulate
+from resim_dask.models.families import simulate
 from resim_dask.seeds import stream
 
 SEED = 2027
+FAMILIES = ["linear", "sine", "signed", "weak", "tanh", "non-gaussian", "interaction", "quadratic"]
 F1, OF1 = SCORES.index("F1"), SCORES.index("OF1")
 
 
