@@ -22,7 +22,7 @@ def main() -> None:
         # In-process comparisons are one core against one core.
         with threadpool_limits(1):
             for row in module.run():
-                verdict = " (**missed**)" if row.met is False else ""
+                verdict = " (**missed**)" if row.met is not None and not row.met else ""
                 print(f"| {row.what} | {row.measured} | {row.target}{verdict} |", flush=True)
 
 
