@@ -1,7 +1,6 @@
 """GES (Chickering 2002) and FGES (Ramsey et al. 2017): one search, with different phases."""
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +51,7 @@ def greedy_search(
     if settings.alpha is not None:
         raise InputError(f"{settings.name} has no alpha; it takes a penalty")
     if settings.penalty is None:
-        settings = _with_default_penalty(settings)
+        settings = settings.model_copy(update={"penalty": DEFAULT_PENALTY})
     variables, cap = len(problem.names), settings.degree_cap(problem.size)
     required = np.ascontiguousarray(problem.constraints.required)
     if (
@@ -74,11 +73,6 @@ def greedy_search(
         word_for(variables),
     )
     return search, settings
-
-
-@cache
-def _with_default_penalty(settings: LearnerSettings) -> LearnerSettings:
-    return settings.model_copy(update={"penalty": DEFAULT_PENALTY})
 
 
 def parent_bound(size: int, variables: int) -> int:
