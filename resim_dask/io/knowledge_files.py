@@ -5,7 +5,7 @@ from itertools import product
 
 from resim_dask.errors import InputError
 from resim_dask.graphs.knowledge import Knowledge, Pair, Tier
-from resim_dask.io.files import FilePath, is_comment, read_text, reading
+from resim_dask.io.files import FilePath, is_comment, protect, read_text, reading
 
 _SECTIONS = ("addtemporal", "forbiddirect", "requiredirect", "forbiddengroup", "requiredgroup")
 _TIER = re.compile(r"([0-9]{1,4})([*-]{0,2})(?:\s+(.*))?")
@@ -15,6 +15,7 @@ Lines = list[tuple[int, str]]
 
 def read_knowledge(path: FilePath) -> Knowledge:
     with reading(path) as file:
+        protect(file)
         return parse_knowledge(read_text(file))
 
 

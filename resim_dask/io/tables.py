@@ -15,7 +15,7 @@ from resim_dask.errors import InputError, look_up
 from resim_dask.graphs.names import Columns, as_names
 from resim_dask.io.covariance import Covariance, is_covariance, read_covariance
 from resim_dask.io.delimited import SizeCheck, read_delimited, read_head
-from resim_dask.io.files import FilePath, reading
+from resim_dask.io.files import FilePath, protect, reading
 from resim_dask.io.numbers import Decimal
 from resim_dask.wording import counted, listed
 
@@ -57,6 +57,7 @@ def read_table(
     mark = None if decimal is None else look_up(_DECIMALS, decimal, "decimal mark")
     check_size = partial(_check_size, unwanted, max_columns)
     with reading(path) as file:
+        protect(file)
         with file.open("rb") as stream:
             magic = stream.read(4)
         if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
