@@ -10,8 +10,8 @@ from benchmarks import peers
 from resim_dask import learn_graph, tune_learner
 from resim_dask.api.tune import LEARNERS, PENALTIES
 from resim_dask.graphs.accuracy import SCORES, count, scores
-from resim_dask.models.families import simulate
 from resim_dask.seeds import stream
+from resim_dask.sources.families import simulate
 
 SEED = 2027
 FAMILIES = ["linear", "sine", "signed", "weak", "tanh", "non-gaussian", "interaction", "quadratic"]

@@ -17,7 +17,7 @@ from sklearn.datasets import load_breast_cancer
 from benchmarks.harness import Row, duration, ratio, resim, seconds, within
 from resim_dask import estimate_accuracy
 from resim_dask.io.tables import read_table
-from resim_dask.models.families import simulate
+from resim_dask.sources.families import simulate
 
 BOTH = ("--method", "fsim", "--method", "hsim")
 

@@ -11,8 +11,8 @@ from benchmarks import peers
 from benchmarks.harness import Row, ratio, seconds, within
 from resim_dask import learn_graph
 from resim_dask.graphs.accuracy import SCORES, count, scores
-from resim_dask.models.families import simulate, simulate_dag
 from resim_dask.seeds import stream
+from resim_dask.sources.families import simulate, simulate_dag
 
 # Variables, edges, rows, data sets, and the targets over tetrad-port and flopsearch.
 SIZES = [

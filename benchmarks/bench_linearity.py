@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.harness import Row
 from resim_dask import estimate_accuracy
-from resim_dask.models.families import simulate
+from resim_dask.sources.families import simulate
 
 SEEDS = range(2000, 2200)
 

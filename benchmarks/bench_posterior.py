@@ -12,7 +12,7 @@ from sklearn.datasets import load_breast_cancer
 from benchmarks import peers
 from benchmarks.harness import Row, ratio, resim, seconds, within
 from resim_dask import accuracy_curve, estimate_accuracy
-from resim_dask.models.families import simulate
+from resim_dask.sources.families import simulate
 
 TABLES = 5
 estimate = partial(estimate_accuracy, methods="posterior", progress=False)

@@ -16,7 +16,7 @@ import psutil
 import yaml
 
 from benchmarks.harness import Row, duration, ratio, resim, seconds, within
-from resim_dask.models.families import simulate
+from resim_dask.sources.families import simulate
 from resim_dask.studies import shipped_jobs
 
 # Fewer replicates make a smoke test, whose figures mean nothing.

@@ -8,7 +8,8 @@ import pandas as pd
 from pydantic import Field
 
 from resim_dask.api.inputs import prepare
-from resim_dask.data.sample import Sample, check_size, from_rows
+from resim_dask.data.build import check_size, from_rows
+from resim_dask.data.dataset import Dataset
 from resim_dask.estimators import make_estimator
 from resim_dask.estimators.estimate import summarise
 from resim_dask.graphs.accuracy import SCORES, count
@@ -55,7 +56,7 @@ def accuracy_curve(
 
 
 def curve_of(
-    sample: Sample,
+    sample: Dataset,
     settings: LearnerSettings,
     function: Callable[..., Any] | None,
     constraints: Constraints,
@@ -68,7 +69,7 @@ def curve_of(
     asked = _Curve.parse({"sizes": listed, "iterations": iterations, "seed": seed})
     check_size(max(asked.sizes), len(sample.names))
     learners = {
-        size: make_learner(settings, Problem(sample.names, size, constraints), function)
+        size: make_learner(settings, Problem(sample.columns, size, constraints), function)
         for size in sorted(set(asked.sizes))
     }
     posterior = sample_dags(sample, constraints, seed_sequence(asked.seed, "estimate", "posterior"))

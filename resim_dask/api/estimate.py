@@ -12,8 +12,8 @@ from resim_dask.api import result
 from resim_dask.api.inputs import prepare
 from resim_dask.api.spread import Task, run_tasks
 from resim_dask.data.advice import advise
+from resim_dask.data.dataset import Dataset
 from resim_dask.data.linearity import check_linearity
-from resim_dask.data.sample import Sample
 from resim_dask.errors import InputError
 from resim_dask.estimators import ESTIMATORS, make_estimator
 from resim_dask.estimators.base import Case, Estimator, Trials
@@ -84,7 +84,7 @@ def estimate_accuracy(
             f"{estimators[0].label} has no iterations to count or to spread over workers; "
             "leave those options out, or add the method fsim or hsim"
         )
-    ready = make_learner(settings, Problem(sample.names, sample.size, constraints), function)
+    ready = make_learner(settings, Problem(sample.columns, sample.size, constraints), function)
     count = run.iterations or DEFAULT_ITERATIONS
 
     def announce(text: str) -> None:
@@ -160,7 +160,7 @@ def _that_can_run(
     return able
 
 
-def _given(graph: Any, learner: Learner, sample: Sample) -> tuple[Graph, tuple[str, ...]]:
+def _given(graph: Any, learner: Learner, sample: Dataset) -> tuple[Graph, tuple[str, ...]]:
     """A graph learned elsewhere, with a note if the learner does not arrive at it."""
     constraints, name = learner.problem.constraints, learner.settings.name
     given, notes = usable_graph(Graph.coerce(graph, sample.names), constraints, "the given graph")
@@ -189,7 +189,7 @@ def _any_dag(graph: Graph) -> np.ndarray:
     return Graph(dag, ordered.names).over(graph.names).matrix
 
 
-def _few_rows(sample: Sample, learner: Learner, dag: np.ndarray) -> list[str]:
+def _few_rows(sample: Dataset, learner: Learner, dag: np.ndarray) -> list[str]:
     size, variables, parents = sample.size, len(sample.names), dag.sum(axis=0)
     if size > variables:
         return []
@@ -201,7 +201,7 @@ def _few_rows(sample: Sample, learner: Learner, dag: np.ndarray) -> list[str]:
     bound = f", so each variable may have at most {parent_bound(size, variables)} parents"
     return [
         f"There are only {size:,} rows for {variables:,} columns"
-        f"{'' if learner.reads_rows else bound}. Expect many edges to be noise."
+        f"{bound if learner.compiled else ''}. Expect many edges to be noise."
     ]
 
 

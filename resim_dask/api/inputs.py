@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from resim_dask.data.sample import Sample, as_sample
+from resim_dask.data.build import as_dataset
+from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.knowledge import Knowledge
@@ -15,14 +16,14 @@ from resim_dask.graphs.names import as_names
 
 def prepare(
     data: Any, knowledge: Any = None, exclude: Iterable[str] = (), drop_missing: bool = False
-) -> tuple[Sample, Constraints, tuple[str, ...]]:
-    """Check a DataFrame, array, Sample, Table or file, and resolve knowledge against its columns.
+) -> tuple[Dataset, Constraints, tuple[str, ...]]:
+    """Check a DataFrame, array, Dataset, Table or file, and resolve knowledge against its columns.
 
     Also gives notes on what was skipped or left out. `data.advice.advise` has those that cost
     a pass over the rows.
     """
     exclude = as_names(exclude)
-    sample = None if drop_missing or exclude else _clean_sample(data)
+    sample = None if drop_missing or exclude else _clean_dataset(data)
     notes: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
     if sample is None:
@@ -30,7 +31,7 @@ def prepare(
 
         read = read_table if isinstance(data, str | os.PathLike) else tidy_table
         table = read(data, exclude, drop_missing)
-        sample, notes, excluded = table.sample(), table.notes, table.excluded
+        sample, notes, excluded = table.dataset(), table.notes, table.excluded
     size = len(sample.names)
     if knowledge is None:
         return sample, Constraints.none(size), notes
@@ -58,14 +59,14 @@ def as_knowledge(given: Any) -> Knowledge:
     )
 
 
-def _clean_sample(data: Any) -> Sample | None:
-    """The Sample of a table that needs no tidying, at almost no cost beyond `as_sample`."""
-    if isinstance(data, Sample):
+def _clean_dataset(data: Any) -> Dataset | None:
+    """The Dataset of a table that needs no tidying, at almost no cost beyond `as_dataset`."""
+    if isinstance(data, Dataset):
         return data
     if not hasattr(type(data), "shape"):
         return None
     try:
-        sample = as_sample(data)
+        sample = as_dataset(data)
     except InputError:
         return None
     # Tidying deals with an unnamed index, and with a covariance matrix in place of cases.

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from resim_dask.api.inputs import prepare
+from resim_dask.data.dataset import Column
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import Graph
 from resim_dask.learners import LEARNERS, make_learner, resolve
@@ -34,9 +35,9 @@ def learn_graph(
     options = (penalty, max_degree, alpha)
     plain = knowledge is None and isinstance(learner, str) and learner in LEARNERS
     if plain and all(isinstance(option, int | float | str | None) for option in options):
-        ready = _plain_learner(learner, *options, sample.names, sample.size)
+        ready = _plain_learner(learner, *options, sample.columns, sample.size)
     else:
-        ready = _learner(learner, *options, Problem(sample.names, sample.size, constraints))
+        ready = _learner(learner, *options, Problem(sample.columns, sample.size, constraints))
     graph, repairs = first_graph(ready, sample)
     for note in notes + repairs:
         warnings.warn(note, stacklevel=2)
@@ -50,8 +51,8 @@ def _learner(learner: Any, penalty: Any, max_degree: Any, alpha: Any, problem: P
 
 @lru_cache(maxsize=8)
 def _plain_learner(
-    name: str, penalty: Any, max_degree: Any, alpha: Any, names: tuple[str, ...], size: int
+    name: str, penalty: Any, max_degree: Any, alpha: Any, columns: tuple[Column, ...], size: int
 ) -> Learner:
     """Kept for loops such as a bootstrap, where setting up would be a fifth of each search."""
-    problem = Problem(names, size, Constraints.none(len(names)))
+    problem = Problem(columns, size, Constraints.none(len(columns)))
     return _learner(name, penalty, max_degree, alpha, problem)

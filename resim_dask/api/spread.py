@@ -44,7 +44,7 @@ def run_tasks(
         if not waiting:
             return collected.joined
         # Our own learners release the interpreter's lock, so threads are enough for them.
-        if client is None and case.learner.reads_rows:
+        if client is None and not case.learner.compiled:
             client = stack.enter_context(_own_workers(workers))
         threads = max(1, sum(client.nthreads().values())) if client else workers or _cores()
         parts = [part for task in waiting for part in _split(task, threads, each)]
@@ -92,7 +92,7 @@ def _run_while_quick(
     case: Case, waiting: list[Task], cores: int, collected: _Collector
 ) -> tuple[list[Task], float | None]:
     """Run ever larger parts here. Gives what is better spread, and an iteration's seconds."""
-    worth = _WORTH_PROCESSES if case.learner.reads_rows else _WORTH_THREADS
+    worth = _WORTH_THREADS if case.learner.compiled else _WORTH_PROCESSES
     size, warm = 1, False
     while waiting:
         task = waiting.pop(0)

@@ -88,7 +88,7 @@ def tune_learner(
     search = _Search.parse({"score": score, "seed": seed})
     sample, constraints, said = prepare(data, knowledge, exclude, drop_missing)
     check_variables(len(sample.names))
-    problem = Problem(sample.names, sample.size, constraints)
+    problem = Problem(sample.columns, sample.size, constraints)
     if learners is None:
         learners = LEARNERS if max_degree is None else ("fges", "ges")
     tried = PENALTIES if penalties is None else _several(penalties)

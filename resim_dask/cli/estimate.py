@@ -1,39 +1,29 @@
-"""`resim estimate`, and the options that every command that reads a table shares."""
+"""`resim estimate`."""
 
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
+from resim_dask.cli.options import (
+    DataFile,
+    Decimal,
+    DropMissing,
+    Exclude,
+    KnowledgeFile,
+    MaxDegree,
+    Seed,
+    Sheet,
+    check_output,
+)
 from resim_dask.cli.output import JsonFlag, print_json, print_notes
 from resim_dask.errors import InputError
 from resim_dask.wording import note
 
 app = typer.Typer()
 
-DataFile = Annotated[
-    Path,
-    Argument(metavar="DATA", help="Delimited text, Excel, Parquet or a Tetrad covariance file."),
-]
-Exclude = Annotated[
-    list[str] | None,
-    Option("--exclude", metavar="COLUMN", help="Leave a column out; * is a wildcard. Repeatable."),
-]
-DropMissing = Annotated[bool, Option("--drop-missing", help="Use only the complete rows.")]
-Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
-Decimal = Annotated[
-    str | None, Option("--decimal", metavar=".|,", help="The decimal mark, if no number tells.")
-]
-KnowledgeFile = Annotated[
-    Path | None,
-    Option("--knowledge", metavar="FILE", help="Tiers, forbidden and required edges (Tetrad)."),
-]
-Seed = Annotated[int, Option("--seed", metavar="S", help="The same seed gives the same result.")]
-MaxDegree = Annotated[
-    str | None, Option("--max-degree", metavar="D", help="Most edges at a variable, or log-n.")
-]
 _LEARNERS = "fges, ges, boss, pc, cl-ges, grasp, direct-lingam, or your own module:function."
 _METHODS = "posterior, fsim, hsim (the defaults), 'hsim(size=5)' or hsim-chained. Repeatable."
 
@@ -141,11 +131,3 @@ def _check_outputs(report: Path | None, graphs: list[Path], inputs: list[Path | 
         graph_format(path)
     for path in filter(None, [report, *graphs]):
         check_output(path, inputs)
-
-
-def check_output(path: Path, inputs: list[Path | None]) -> None:
-    """Refuse before the work is done, and never write over what was read."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: give a file in a folder that exists")
-    if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
-        raise InputError(f"{path} is one of the inputs; choose another name for the output")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from resim_dask.cli.estimate import DataFile, Decimal, DropMissing, Exclude, Seed, Sheet
+from resim_dask.cli.options import DataFile, Decimal, DropMissing, Exclude, Seed, Sheet
 from resim_dask.cli.output import JsonFlag, print_json, print_notes
 from resim_dask.errors import InputError
 from resim_dask.wording import note
@@ -62,7 +62,7 @@ def select(
     """Which columns have an effect on the target?"""
     import numpy as np
 
-    from resim_dask.cli.estimate import check_output
+    from resim_dask.cli.options import check_output
     from resim_dask.io.tables import read_table
     from resim_dask.report.selection_text import selection_document, selection_text
     from resim_dask.selection.problem import MAX_PREDICTORS
@@ -138,7 +138,7 @@ def _problem(table: "Table", target: str) -> tuple["Problem", list[str], str, li
     target, notes = names.pop(position), list(table.notes)
     if table.covariance:
         # This refuses a matrix that no data could have.
-        table.sample()
+        table.dataset()
         order = [*np.delete(np.arange(len(names) + 1), position), position]
         matrix = table.covariance.matrix[np.ix_(order, order)]
         problem = from_covariance(matrix, table.covariance.size, names, target)

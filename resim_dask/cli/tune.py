@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from resim_dask.cli.estimate import (
+from resim_dask.cli.options import (
     DataFile,
     Decimal,
     DropMissing,

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from resim_dask.data.checks import exclude_hint
-from resim_dask.data.sample import Sample
+from resim_dask.data.dataset import Dataset
 from resim_dask.wording import listed
 
 FEW_VALUES = 10
 _FIRST_ROWS = 200
 
 
-def advise(sample: Sample) -> tuple[str, ...]:
+def advise(sample: Dataset) -> tuple[str, ...]:
     if sample.rows is None:
         return ()
     columns = dict(zip(sample.names, sample.rows.T, strict=True))

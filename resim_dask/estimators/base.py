@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from resim_dask.data.sample import Sample
+from resim_dask.data.dataset import Dataset
 from resim_dask.learners.base import Learner
 from resim_dask.settings import Named
 
@@ -13,7 +13,7 @@ from resim_dask.settings import Named
 class Case(NamedTuple):
     """The question: how accurate is `graph`, which `learner` learned from `sample`?"""
 
-    sample: Sample
+    sample: Dataset
     # Boolean matrix with a DAG extension. The knowledge is in `learner.problem.constraints`.
     graph: np.ndarray
     learner: Learner

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from resim_dask.data.sample import correlation_of
+from resim_dask.data.correlation import correlation_of
 from resim_dask.errors import InputError
 from resim_dask.estimators.base import Case, Estimator, Trials
 from resim_dask.estimators.draws import draw_correlation, draw_rows
@@ -52,7 +52,7 @@ class Resimulation(Estimator):
     def _outcomes(
         self, case: Case, seeds: list[int], progress: Callable[[int], None] | None
     ) -> Iterator[Outcome]:
-        _, size, correlation, rows = case.sample
+        size, correlation, rows = case.sample.size, case.sample.correlation, case.sample.rows
         graph, search, reads_rows = case.graph, case.learner.search, case.learner.reads_rows
         kept, chained = len(graph) - self.redrawn(len(graph)), self.chained
         for seed in seeds:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.data.sample import check_size
+from resim_dask.data.build import check_size
 from resim_dask.errors import InputError
 from resim_dask.io.delimited import split
 from resim_dask.io.files import decode, is_comment

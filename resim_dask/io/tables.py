@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from resim_dask.data.build import MAX_CELLS, MAX_VARIABLES, as_dataset, from_covariance
 from resim_dask.data.checks import as_frame, explain_bad_values, numeric_rows
-from resim_dask.data.sample import MAX_CELLS, MAX_VARIABLES, Sample, as_sample, from_covariance
+from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError, look_up
 from resim_dask.graphs.names import Columns, as_names
 from resim_dask.io.covariance import Covariance, is_covariance, read_covariance
@@ -35,9 +36,9 @@ class Table(NamedTuple):
     excluded: tuple[str, ...] = ()
     covariance: Covariance | None = None
 
-    def sample(self) -> Sample:
+    def dataset(self) -> Dataset:
         """Also refuses constant and linearly dependent columns."""
-        return from_covariance(*self.covariance) if self.covariance else as_sample(self.frame)
+        return from_covariance(*self.covariance) if self.covariance else as_dataset(self.frame)
 
 
 def read_table(
@@ -85,9 +86,9 @@ def tidy_table(
     notes: Iterable[str] = (),
     max_columns: int = MAX_VARIABLES,
 ) -> Table:
-    """A Table from a DataFrame, an array, a Sample or another Table, none of which is modified."""
+    """A Table from a DataFrame, an array, a Dataset or another Table, none of which is modified."""
     unwanted, said = as_names(exclude), list(notes)
-    if isinstance(data, Sample):
+    if isinstance(data, Dataset):
         rows = None if data.rows is None else pd.DataFrame(data.rows, columns=data.names)
         data = Table(rows, covariance=Covariance(data.correlation, list(data.names), data.size))
     if isinstance(data, Table):

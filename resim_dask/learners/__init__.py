@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from resim_dask.data.sample import Sample
+from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError, look_up
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
 
@@ -53,7 +53,7 @@ def make_learner(
     return learner
 
 
-def learn(learner: Learner, sample: Sample) -> np.ndarray:
+def learn(learner: Learner, sample: Dataset) -> np.ndarray:
     if not learner.reads_rows:
         return learner.search(sample.correlation)
     if sample.rows is None:

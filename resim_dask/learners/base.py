@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field, model_validator
 
+from resim_dask.data.dataset import Column
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.settings import Named
 
@@ -34,9 +35,13 @@ class LearnerSettings(Named):
 class Problem(NamedTuple):
     """What stays the same across all the tables that one estimate searches."""
 
-    names: tuple[str, ...]
+    columns: tuple[Column, ...]
     size: int
     constraints: Constraints
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
 
 
 class Learner(NamedTuple):
@@ -49,3 +54,8 @@ class Learner(NamedTuple):
     # As really used: defaults filled in.
     settings: LearnerSettings
     problem: Problem
+
+    @property
+    def compiled(self) -> bool:
+        """Whether it is one of our kernels, which release the interpreter's lock."""
+        return not self.reads_rows

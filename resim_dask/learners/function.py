@@ -17,7 +17,7 @@ from resim_dask.errors import InputError
 from resim_dask.graphs.graph import Graph, default_names, is_causal_learn
 from resim_dask.graphs.knowledge import Knowledge, breaches
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
-from resim_dask.learners.plug_ins import PlugIn, fingerprint, load
+from resim_dask.plugins.functions import PlugIn, fingerprint, load
 
 __all__ = ["build", "fingerprint", "load"]
 _SHARED_STATE = threading.RLock()

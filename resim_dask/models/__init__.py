@@ -1,1 +1,1 @@
-"""Data families and fitted models."""
+"""Models fitted to a table."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.data.sample import Sample
+from resim_dask.data.dataset import Dataset
 from resim_dask.jit import kernel, step
 from resim_dask.models.linear_gaussian import add_scaled, dot
 
@@ -56,7 +56,7 @@ class Design(NamedTuple):
         return self._replace(gram=np.array(gram, order="C"), columns=columns)
 
 
-def linear_gaussian_design(sample: Sample) -> Design:
+def linear_gaussian_design(sample: Dataset) -> Design:
     variables = len(sample.names)
     usable, shaped = np.ones(variables, np.int64), np.zeros(variables, np.bool_)
     gram, no_rows = np.array(sample.correlation, order="C"), np.empty((variables, 0), np.float32)

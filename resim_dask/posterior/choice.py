@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.data.sample import Sample
+from resim_dask.data.dataset import Dataset
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.posterior.basis import Design, flexible_design, linear_gaussian_design
 from resim_dask.posterior.chains import random_chain, search
@@ -28,7 +28,7 @@ class _Pilot(NamedTuple):
 
 
 def choose_target(
-    sample: Sample, constraints: Constraints, rng: np.random.Generator, budget: float
+    sample: Dataset, constraints: Constraints, rng: np.random.Generator, budget: float
 ) -> tuple[Target, bool]:
     """The posterior to sample, and whether the data contradict its model."""
     if sample.rows is None:

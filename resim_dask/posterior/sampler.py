@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.data.sample import Sample
+from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.posterior.basis import MOST_ROWS, Design
@@ -37,7 +37,7 @@ def check_variables(variables: int) -> None:
 
 
 def sample_dags(
-    sample: Sample, constraints: Constraints, seed: np.random.SeedSequence, draws: int = DRAWS
+    sample: Dataset, constraints: Constraints, seed: np.random.SeedSequence, draws: int = DRAWS
 ) -> Posterior:
     """About `draws` DAGs that obey the knowledge; fewer if a chain stuck or time ran out."""
     check_variables(len(sample.names))
@@ -49,7 +49,7 @@ def sample_dags(
     if rows is not None:
         kept = rng.choice(len(rows), MOST_ROWS, replace=False) if len(rows) > MOST_ROWS else ...
         rows = rows[kept][:, columns]
-    ordered = Sample(tuple(sorted(sample.names)), sample.size, sample.correlation[pairs], rows)
+    ordered = Dataset(tuple(sorted(sample.columns)), sample.size, rows, sample.correlation[pairs])
     knowledge = Constraints(constraints.forbidden[pairs], constraints.required[pairs])
 
     target, misfit = choose_target(ordered, knowledge, rng, budget / 4)
@@ -61,7 +61,7 @@ def sample_dags(
     )
 
 
-def _check_required(sample: Sample, constraints: Constraints) -> None:
+def _check_required(sample: Dataset, constraints: Constraints) -> None:
     parents, limit = constraints.required.sum(axis=0), parent_limit(sample.size)
     if parents.max() > limit:
         raise InputError(
@@ -71,7 +71,7 @@ def _check_required(sample: Sample, constraints: Constraints) -> None:
         )
 
 
-def _notes(sample: Sample, design: Design, misfit: bool, agreed: bool) -> tuple[str, ...]:
+def _notes(sample: Dataset, design: Design, misfit: bool, agreed: bool) -> tuple[str, ...]:
     notes = []
     if sample.rows is None:
         notes.append(

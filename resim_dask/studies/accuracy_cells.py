@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
 
-from resim_dask.data.sample import from_rows
+from resim_dask.data.build import from_rows
+from resim_dask.data.dataset import continuous_columns
 from resim_dask.errors import naming_field
 from resim_dask.estimators import make_estimator
 from resim_dask.estimators.base import Case, Estimator
@@ -16,8 +17,8 @@ from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import default_names
 from resim_dask.learners import learn, make_learner, plug_in
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
-from resim_dask.learners.plug_ins import PlugIn, fingerprint, name_of
-from resim_dask.models.families import simulate
+from resim_dask.plugins.functions import PlugIn, fingerprint, name_of
+from resim_dask.sources.families import simulate
 from resim_dask.studies.job import Job
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
 
@@ -105,7 +106,7 @@ class AccuracyStudy:
             for name, function in self.functions.items()
             if function is None
         ]
-        compiled = [learner for learner in ours if not learner.reads_rows]
+        compiled = [learner for learner in ours if learner.compiled]
         for learner in compiled or [make_learner(LearnerSettings(), problem)]:
             case = Case(sample, learn(learner, sample), learner)
         for name in {method.name for method in self.estimators.values()}:
@@ -194,4 +195,4 @@ def name_functions(raw: dict[str, Any]) -> tuple[dict[str, Any], Functions]:
 
 def free_problem(variables: int, size: int) -> Problem:
     """Unnamed variables, and no knowledge."""
-    return Problem(default_names(variables), size, Constraints.none(variables))
+    return Problem(continuous_columns(default_names(variables)), size, Constraints.none(variables))

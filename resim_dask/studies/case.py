@@ -58,12 +58,12 @@ class CaseStudy(AccuracyStudy):
         )
         with naming_field("data"):
             table = _read(job, folder)
-            table.sample()
+            table.dataset()
         with naming_field("knowledge"):
             knowledge = folder / job.knowledge if job.knowledge else None
             self.sample, constraints, self.notes = prepare(table, knowledge)
         self.notes += advise(self.sample)
-        self.problem = Problem(self.sample.names, self.sample.size, constraints)
+        self.problem = Problem(self.sample.columns, self.sample.size, constraints)
         self.check_methods(len(self.sample.names))
         # Each file's graph, and the notes on its repair.
         self.graphs: dict[str, tuple[Graph, tuple[str, ...]]] = {}
@@ -96,7 +96,8 @@ class CaseStudy(AccuracyStudy):
         }
 
     def identity(self) -> dict[str, Any]:
-        names, size, correlation, rows = self.sample
+        names, size, rows = self.sample.names, self.sample.size, self.sample.rows
+        correlation = self.sample.correlation
         return {
             **super().identity(),
             "data": _digest(np.array([*names, size]), correlation if rows is None else rows),

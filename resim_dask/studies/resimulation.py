@@ -7,15 +7,16 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from resim_dask.data.sample import MAX_VARIABLES, check_size, from_rows
+from resim_dask.data.build import MAX_VARIABLES, check_size
 from resim_dask.errors import look_up
 from resim_dask.estimators.base import Case
 from resim_dask.graphs.accuracy import MEASURES, count, scores
-from resim_dask.learners.base import LearnerSettings
+from resim_dask.graphs.constraints import Constraints
+from resim_dask.learners.base import LearnerSettings, Problem
 from resim_dask.learners.checked import first_graph
-from resim_dask.models.families import FAMILIES, simulate
 from resim_dask.seeds import seed_sequence, stream
 from resim_dask.settings import Settings
+from resim_dask.sources.families import FAMILIES, draw
 from resim_dask.studies.accuracy_cells import (
     PER_MEASURE,
     VARIABLES,
@@ -91,9 +92,8 @@ class ResimulationStudy(AccuracyStudy):
         # Neither the learner nor the method is part of the data's stream: all see the same data.
         recipe: dict[str, Any] = {key: value for key, value in scenario.items() if key != "learner"}
         seed = self.settings.seed
-        truth, rows = simulate(**recipe, rng=stream(seed, "data", recipe, replicate))
-        sample = from_rows(rows)
-        problem = free_problem(len(truth), sample.size)
+        truth, sample = draw(**recipe, rng=stream(seed, "data", recipe, replicate))
+        problem = Problem(sample.columns, sample.size, Constraints.none(len(truth)))
         learner = self.learner(self.settings_of(scenario), problem)
         graph, repairs = first_graph(learner, sample)
         case = Case(sample, graph.matrix, learner)

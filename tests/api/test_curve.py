@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from resim_dask import InputError, accuracy_curve, learn_graph
-from resim_dask.data.sample import as_sample, from_covariance
+from resim_dask.data.build import as_dataset, from_covariance
 from resim_dask.graphs.accuracy import count, scores
 from resim_dask.graphs.constraints import Constraints
-from resim_dask.models.families import simulate
 from resim_dask.posterior import sample_dags
 from resim_dask.posterior.resimulate import Simulator
+from resim_dask.sources.families import simulate
 
 
 def table(family, size):
@@ -34,7 +34,7 @@ def test_simulated_tables_resemble_the_data_in_its_own_columns_and_units(family)
     rows = table(family.replace("skewed", "linear"), 2000)[1]
     rows = np.exp(rows / rows.std(axis=0)) if family == "skewed" else rows
     frame = pd.DataFrame(rows * np.geomspace(1e-3, 1e3, 10) + 5, columns=list("jdbacefihg"))
-    posterior = sample_dags(as_sample(frame), Constraints.none(10), np.random.SeedSequence(0))
+    posterior = sample_dags(as_dataset(frame), Constraints.none(10), np.random.SeedSequence(0))
     simulator, rng = Simulator(posterior), np.random.default_rng(0)
     model = simulator.draw_model(posterior.dags[-1], rng)
     drawn = pd.DataFrame(simulator.draw_rows(model, 20_000, rng), columns=frame.columns)

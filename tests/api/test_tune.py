@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from resim_dask import InputError, compare_graphs, learn_graph, tune_learner
 from resim_dask.cli import app
-from resim_dask.models.families import simulate
+from resim_dask.sources.families import simulate
 
 
 def test_tuning_beats_the_default_on_weak_edges():

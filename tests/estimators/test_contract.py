@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from resim_dask import InputError
-from resim_dask.data.sample import from_rows
+from resim_dask.data.build import from_rows
 from resim_dask.estimators import ESTIMATORS, make_estimator
 from resim_dask.estimators.base import Case
 from resim_dask.estimators.estimate import summarise
@@ -12,14 +12,14 @@ from resim_dask.estimators.resimulation import scored_pairs
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.learners import learn, make_learner
 from resim_dask.learners.base import LearnerSettings, Problem
-from resim_dask.models.families import simulate
+from resim_dask.sources.families import simulate
 
 SEED = np.random.SeedSequence(0)
 
 
 def case_of(variables=6, samples=2000):
     sample = from_rows(simulate("linear", variables, 6, samples, np.random.default_rng(0))[1])
-    problem = Problem(sample.names, samples, Constraints.none(variables))
+    problem = Problem(sample.columns, samples, Constraints.none(variables))
     learner = make_learner(LearnerSettings(), problem)
     return Case(sample, learn(learner, sample), learner)
 

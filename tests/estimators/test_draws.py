@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from resim_dask.data.sample import correlation_of, from_rows
+from resim_dask.data.build import from_rows
+from resim_dask.data.correlation import correlation_of
 from resim_dask.estimators.draws import draw_correlation, draw_rows
 from resim_dask.graphs.cpdag import cpdag_of
-from resim_dask.models.families import simulate
+from resim_dask.sources.families import simulate
 
 
 def least_squares(dag, rows):

@@ -6,7 +6,7 @@ import pytest
 from resim_dask import Graph, InputError, compare_graphs
 from resim_dask.graphs.accuracy import count
 from resim_dask.graphs.cpdag import cpdag_of
-from resim_dask.models.families import random_dag
+from resim_dask.sources.families import random_dag
 
 
 def test_a_worked_example_matched_by_name():

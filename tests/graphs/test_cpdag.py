@@ -3,7 +3,7 @@ import pytest
 
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.cpdag import cpdag_of, extension, topological_order
-from resim_dask.models.families import random_dag
+from resim_dask.sources.families import random_dag
 from tests.plain_graphs import colliders, is_dag, members
 
 

@@ -248,10 +248,10 @@ COVARIANCES = [
 
 @pytest.mark.parametrize("text", COVARIANCES)
 def test_covariance_files(read, text):
-    sample = read(text).sample()
+    sample = read(text).dataset()
     assert (sample.names, sample.size, sample.rows) == (("a", "b", "c"), 50, None)
     assert np.allclose(sample.correlation, [[1, 0.3, -0.1 / 6], [0.3, 1, 0], [-0.1 / 6, 0, 1]])
-    assert np.isclose(read(text, exclude=["b"]).sample().correlation[0, 1], -0.1 / 6)
+    assert np.isclose(read(text, exclude=["b"]).dataset().correlation[0, 1], -0.1 / 6)
 
 
 @pytest.mark.parametrize(
@@ -267,7 +267,7 @@ def test_covariance_files(read, text):
 )
 def test_bad_covariance_files(read, text, message):
     with pytest.raises(InputError, match=message):
-        read(text).sample()
+        read(text).dataset()
 
 
 PIECES = [
@@ -290,7 +290,7 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join) | st.binary(max_size=30))
 def test_any_file_gives_a_table_or_our_error(read, content):
     try:
-        sample = read(content).sample()
+        sample = read(content).dataset()
     except InputError:
         return
     assert np.isfinite(sample.correlation).all()

@@ -11,14 +11,15 @@ import pandas as pd
 import pytest
 
 from resim_dask import Graph, InputError, Knowledge, learn_graph
-from resim_dask.data.sample import as_sample
+from resim_dask.data.build import as_dataset
+from resim_dask.data.dataset import continuous_columns
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.knowledge import Tier, breaches
 from resim_dask.learners import make_learner, resolve
 from resim_dask.learners.base import Problem
 from resim_dask.learners.checked import first_graph
-from resim_dask.learners.plug_ins import fingerprint, load
-from resim_dask.models.families import simulate
+from resim_dask.plugins.functions import fingerprint, load
+from resim_dask.sources.families import simulate
 
 ADAPTED = ["pc", "cl-ges", "grasp", "direct-lingam"]
 TRUTH = Graph.from_edges([("a", "c"), ("b", "c"), ("c", "d")], "abcd")
@@ -56,7 +57,9 @@ def test_pc_is_causal_learns(collider):
 
     frame = dense(2)
     settings, _ = resolve("pc", alpha=0.2)
-    learner = make_learner(settings, Problem(tuple("abcdef"), 120, Constraints.none(6)))
+    learner = make_learner(
+        settings, Problem(continuous_columns(tuple("abcdef")), 120, Constraints.none(6))
+    )
     theirs = pc(frame.to_numpy(), 0.2, show_progress=False)
     assert np.array_equal(learner.search(frame.to_numpy()), Graph.coerce(theirs).matrix)
 
@@ -96,14 +99,14 @@ def test_too_few_rows_are_refused(collider):
 @pytest.mark.parametrize(("name", "repeats"), [("pc", 25), ("direct-lingam", 4)])
 def test_random_knowledge_is_obeyed_without_a_cycle(name, repeats):
     for seed in range(repeats):
-        rng, sample = np.random.default_rng(seed), as_sample(dense(seed))
+        rng, sample = np.random.default_rng(seed), as_dataset(dense(seed))
         order = rng.permutation(sample.names).tolist()
         knowledge = Knowledge([Tier(order[:2], bool(rng.integers(2))), order[2:4], order[4:]])
         if name == "pc":
             required = [(order[0], order[3]), (order[4], order[5])]
             knowledge = Knowledge(knowledge.tiers[:2], [(order[1], order[5])], required)
         constraints = knowledge.resolve(sample.names)
-        learner = make_learner(resolve(name)[0], Problem(sample.names, sample.size, constraints))
+        learner = make_learner(resolve(name)[0], Problem(sample.columns, sample.size, constraints))
         graph, _ = first_graph(learner, sample)
         assert not breaches(graph, constraints) and not graph.cycle()
 

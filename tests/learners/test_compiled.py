@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from resim_dask import InputError, compare_graphs, learn_graph
-from resim_dask.data.sample import from_covariance, from_rows
+from resim_dask.data.build import from_covariance, from_rows
 from resim_dask.graphs.cpdag import cpdag_of, extension
 from resim_dask.learners import learn, make_learner
 from resim_dask.learners.base import LearnerSettings, Problem
-from resim_dask.models.families import simulate, simulate_dag
+from resim_dask.sources.families import simulate, simulate_dag
 from tests.plain_graphs import is_dag, members, random_constraints, score
 
 each_learner = pytest.mark.parametrize("name", ["fges", "ges", "boss"])
@@ -93,7 +93,7 @@ def test_random_knowledge_is_obeyed(name):
         edges = int(rng.integers(variables * (variables - 1) // 2))
         sample = from_rows(simulate("signed", variables, edges, 500, rng)[1])
         knowledge = random_constraints(rng, variables)
-        learner = make_learner(LearnerSettings(name=name), Problem(sample.names, 500, knowledge))
+        learner = make_learner(LearnerSettings(name=name), Problem(sample.columns, 500, knowledge))
         graph = learn(learner, sample)
         assert not (graph & knowledge.forbidden).any()
         assert (graph & ~graph.T)[knowledge.required].all()

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from resim_dask.data.sample import from_rows
+from resim_dask.data.build import from_rows
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.jit import kernel
-from resim_dask.models.families import simulate
 from resim_dask.posterior import sample_dags
 from resim_dask.posterior.basis import BAND_ENDS, flexible_design, linear_gaussian_design
 from resim_dask.posterior.priors import EFFECT_STEP, edge_count_prior, effect_weights
 from resim_dask.posterior.regression import fit_parents, new_fit, residuals_of
 from resim_dask.posterior.state import new_chain, new_target, score
+from resim_dask.sources.families import simulate
 
 
 def plain_linear_scores(sample, child, parents):

@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 from resim_dask import InputError
-from resim_dask.data.sample import as_sample, from_covariance, from_rows
+from resim_dask.data.build import as_dataset, from_covariance, from_rows
 from resim_dask.estimators import make_estimator
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.cpdag import topological_order
-from resim_dask.models.families import random_dag, simulate
 from resim_dask.posterior import MAX_VARIABLES, chains, sample_dags, sampler
 from resim_dask.posterior.noise import KNOTS, log_densities
+from resim_dask.sources.families import random_dag, simulate
 
 
 def table(family, size, variables=8, edges=8, seed=1):
@@ -19,7 +19,7 @@ def table(family, size, variables=8, edges=8, seed=1):
 
 
 def posterior_of(data, constraints=None, seed=0):
-    sample = as_sample(data)
+    sample = as_dataset(data)
     constraints = constraints or Constraints.none(len(sample.names))
     return sample_dags(sample, constraints, np.random.SeedSequence(seed))
 

@@ -5,7 +5,7 @@ import pytest
 
 from resim_dask import InputError
 from resim_dask.estimators.base import Trials
-from resim_dask.models.families import simulate
+from resim_dask.sources.families import simulate
 from resim_dask.studies import load_study, shipped_jobs
 from resim_dask.sweep.protocol import Request
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
+from resim_dask.data.build import from_rows
+from resim_dask.data.dataset import Dataset
 from resim_dask.graphs.cpdag import topological_order
 
 # From the parents' values (parent × sample) to the child's.
@@ -118,6 +120,14 @@ def simulate(
     return dag[:variables, :variables].copy(), simulate_dag(family, dag, samples, rng)[
         :, :variables
     ]
+
+
+def draw(
+    family: str, variables: int, edges: int, samples: int, rng: Generator, hidden: int = 0
+) -> tuple[np.ndarray, Dataset]:
+    """The true DAG and a table from it."""
+    truth, rows = simulate(family, variables, edges, samples, rng, hidden)
+    return truth, from_rows(rows)
 
 
 def simulate_dag(family: str, dag: np.ndarray, samples: int, rng: Generator) -> np.ndarray:

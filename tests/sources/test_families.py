@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from resim_dask.models.families import FAMILIES, random_dag, simulate, simulate_dag
+from resim_dask.sources.families import FAMILIES, random_dag, simulate, simulate_dag
 from tests.plain_graphs import is_dag
 
 

@@ -1,36 +1,26 @@
-"""A checked numeric table with its correlation matrix."""
+"""From a frame, an array or a covariance matrix to a checked Dataset."""
 
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.linalg.blas import dgemv, dsyrk
 from scipy.linalg.lapack import dpotrf
 
-from resim_dask.data.checks import explain_bad_values, explain_dependence, numeric_rows
+from resim_dask.data.checks import explain_dependence, numeric_rows
+from resim_dask.data.correlation import correlation_of
+from resim_dask.data.dataset import Dataset, continuous_columns
 from resim_dask.errors import InputError
 from resim_dask.graphs.graph import default_names
-from resim_dask.jit import kernel
 
 MAX_VARIABLES = 2_000
 MAX_CELLS = 200_000_000
 # A column with a smaller share of its variance to itself is a linear function of the others.
 DEPENDENT = 1e-10
-_CELLS_PER_BLOCK = 1 << 16
 
 
-class Sample(NamedTuple):
-    names: tuple[str, ...]
-    size: int
-    correlation: np.ndarray
-    # Size × variables, float64, in the user's units and never written to. None for a covariance.
-    rows: np.ndarray | None
-
-
-def as_sample(data: Any) -> Sample:
+def as_dataset(data: Any) -> Dataset:
     """Check a DataFrame or array. Plain numbers take a path of a few dozen microseconds."""
-    if isinstance(data, Sample):
+    if isinstance(data, Dataset):
         return data
     if len(shape := getattr(data, "shape", ())) == 2:
         check_size(*shape)
@@ -38,10 +28,10 @@ def as_sample(data: Any) -> Sample:
     check_size(*rows.shape)
     correlation = correlation_of(rows, names)
     _check_independence(names, correlation, len(rows))
-    return Sample(names, len(rows), correlation, rows)
+    return Dataset(continuous_columns(names), len(rows), rows, correlation)
 
 
-def from_covariance(matrix: np.ndarray, names: Sequence[str], size: int) -> Sample:
+def from_covariance(matrix: np.ndarray, names: Sequence[str], size: int) -> Dataset:
     covariance = np.array(matrix, dtype=np.float64, order="C")
     check_size(0, len(names))
     if not 2 <= len(names) < size:
@@ -59,55 +49,12 @@ def from_covariance(matrix: np.ndarray, names: Sequence[str], size: int) -> Samp
             "look for a mistyped or over-rounded entry"
         )
     _check_independence(tuple(names), correlation, size)
-    return Sample(tuple(names), size, (correlation + correlation.T) / 2, None)
+    return Dataset(continuous_columns(tuple(names)), size, None, (correlation + correlation.T) / 2)
 
 
-def from_rows(rows: np.ndarray) -> Sample:
+def from_rows(rows: np.ndarray) -> Dataset:
     """Simulated rows, which need no check."""
-    return Sample(default_names(rows.shape[1]), len(rows), correlation_of(rows), rows)
-
-
-def correlation_of(rows: np.ndarray, names: Sequence[str] = ()) -> np.ndarray:
-    sums, products = _sums_and_products(rows)
-    if _standardise(products, sums, len(rows)):
-        return products
-    # The means are so large that they cost digits: take them out first, block by block.
-    means, height = sums / len(rows), max(_CELLS_PER_BLOCK // len(sums), 1024)
-    sums[:], products[:] = 0, 0
-    with np.errstate(all="ignore"):
-        for start in range(0, len(rows), height):
-            more_sums, more_products = _sums_and_products(rows[start : start + height] - means)
-            sums += more_sums
-            products += more_products
-        varies = (products.diagonal() > len(rows) * (1e-13 * means) ** 2).all()
-    if not (varies and _standardise(products, sums, len(rows))):
-        explain_bad_values(names or default_names(len(sums)), rows)
-    return products
-
-
-def _sums_and_products(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Only the products' lower triangle. On small tables, numpy's way takes twice as long."""
-    by_column = rows.flags.f_contiguous
-    matrix, ones = rows if by_column else rows.T, np.empty(len(rows))
-    ones.fill(1)
-    return dgemv(1, matrix, ones, trans=by_column), dsyrk(1, matrix, trans=by_column).T
-
-
-@kernel
-def _standardise(products: np.ndarray, sums: np.ndarray, size: int) -> bool:
-    """Turn cross-products into correlations; fail if a column's spread is lost in rounding."""
-    scale = np.empty(len(sums), np.float64)
-    for column in range(len(sums)):
-        mean = sums[column] / size
-        variance = products[column, column] / size - mean * mean
-        if not max(1e-2 * mean * mean, 1e-280) < variance < 1e280:
-            return False
-        scale[column] = 1 / math.sqrt(size * variance)
-    for row in range(len(sums)):
-        for column in range(row + 1):
-            centred = products[row, column] - sums[row] * sums[column] / size
-            products[row, column] = products[column, row] = centred * (scale[row] * scale[column])
-    return True
+    return Dataset(continuous_columns(default_names(rows.shape[1])), len(rows), rows)
 
 
 def check_size(rows: int, variables: int) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 import cloudpickle
 
 from resim_dask.errors import InputError
-from resim_dask.learners.uses import (
+from resim_dask.plugins.uses import (
     PLAIN,
     digest_of,
     home_of,

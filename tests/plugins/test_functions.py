@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from resim_dask.learners.plug_ins import fingerprint, load
+from resim_dask.plugins.functions import fingerprint, load
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_imports_in_the_body_are_followed_alike_in_every_process_and_travel(tmp_
     )
 
     def python(code, seed, **options):
-        start = "import pickle, sys; from resim_dask.learners.plug_ins import *; "
+        start = "import pickle, sys; from resim_dask.plugins.functions import *; "
         env = os.environ | {"PYTHONHASHSEED": str(seed)}
         return subprocess.check_output([sys.executable, "-Bc", start + code], env=env, **options)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from resim_dask import InputError
-from resim_dask.data.sample import MAX_VARIABLES, as_sample, from_covariance
+from resim_dask.data.build import MAX_VARIABLES, as_dataset, from_covariance
 
 
 @pytest.mark.parametrize("offset", [0, 9, 11, 1e9])
@@ -12,13 +12,13 @@ def test_the_correlation_loses_no_digits_to_an_offset(offset, order):
     rows = np.array(
         rng.normal(size=(30_000, 5)) @ rng.normal(size=(5, 5)) / 2 + offset, order=order
     )
-    assert as_sample(rows).correlation == pytest.approx(np.corrcoef((rows - offset).T), abs=1e-12)
+    assert as_dataset(rows).correlation == pytest.approx(np.corrcoef((rows - offset).T), abs=1e-12)
 
 
 @pytest.mark.parametrize("shape", [(5, MAX_VARIABLES + 1), (10**9, 30)])
 def test_too_large_is_refused_before_it_is_read(shape):
     with pytest.raises(InputError, match="limit"):
-        as_sample(np.broadcast_to(np.float32(0), shape))
+        as_dataset(np.broadcast_to(np.float32(0), shape))
 
 
 def test_an_impossible_covariance_is_refused():

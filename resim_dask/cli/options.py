@@ -1,0 +1,38 @@
+"""The options that every command that reads a table shares."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from resim_dask.errors import InputError
+
+DataFile = Annotated[
+    Path,
+    Argument(metavar="DATA", help="Delimited text, Excel, Parquet or a Tetrad covariance file."),
+]
+Exclude = Annotated[
+    list[str] | None,
+    Option("--exclude", metavar="COLUMN", help="Leave a column out; * is a wildcard. Repeatable."),
+]
+DropMissing = Annotated[bool, Option("--drop-missing", help="Use only the complete rows.")]
+Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
+Decimal = Annotated[
+    str | None, Option("--decimal", metavar=".|,", help="The decimal mark, if no number tells.")
+]
+KnowledgeFile = Annotated[
+    Path | None,
+    Option("--knowledge", metavar="FILE", help="Tiers, forbidden and required edges (Tetrad)."),
+]
+Seed = Annotated[int, Option("--seed", metavar="S", help="The same seed gives the same result.")]
+MaxDegree = Annotated[
+    str | None, Option("--max-degree", metavar="D", help="Most edges at a variable, or log-n.")
+]
+
+
+def check_output(path: Path, inputs: list[Path | None]) -> None:
+    """Refuse before the work is done, and never write over what was read."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: give a file in a folder that exists")
+    if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path} is one of the inputs; choose another name for the output")

@@ -1,0 +1,1 @@
+"""Loads, ships and fingerprints users' code."""

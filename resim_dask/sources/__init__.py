@@ -1,0 +1,1 @@
+"""Sources of simulated tables with a known truth."""
