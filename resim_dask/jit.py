@@ -1,74 +1,59 @@
-"""How every kernel is compiled and cached."""
+"""How every kernel is compiled. kernel_cache.py keeps the result."""
 
-import hashlib
-import os
-import sys
-import tempfile
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event, types
-from platformdirs import user_cache_path
+from numba.core import types
+from numba.core.compiler_lock import global_compiler_lock
+
+from resim_dask.kernel_cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_STEP_OPTIONS = {
-    **_OPTIONS,
-    "no_cpython_wrapper": True,
-    "_nrt": False,
-    "fastmath": {"reassoc", "contract"},
-}
-
-
-class _Announcement(event.Listener):
-    """Says why the first call is slow. numba sends this event only when its cache misses."""
-
-    made = False
-
-    def on_start(self, started: event.Event) -> None:
-        if not self.made and started.data["dispatcher"].__module__.startswith("resim_dask."):
-            self.made = True
-            print("resim: compiling kernels; this happens once per install", file=sys.stderr)
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcement())
+_STEP_OPTIONS = {"no_cpython_wrapper": True, "_nrt": False, "fastmath": {"reassoc", "contract"}}
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls, and cache it on disk."""
-    root = _cache_root()
-    if root is None:
-        return cast(F, numba.njit(**_OPTIONS)(function))
-    # numba reads the folder once, here; other libraries' kernels keep their own.
-    theirs, numba.config.CACHE_DIR = (
-        numba.config.CACHE_DIR,
-        str(root / _digest(function.__module__)),
-    )
-    try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = theirs
+    dispatcher = _dispatcher(function)
+    dispatcher._cache = KernelCache(dispatcher)
+    return cast(F, dispatcher)
 
 
 def helper(function: F) -> F:
     """Compile a function that only other kernels call: no Python wrapper, so it compiles sooner."""
-    return cast(F, _once(numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)))
+    return cast(F, _once(_dispatcher(function, no_cpython_wrapper=True)))
 
 
 def step(function: F) -> F:
     """A helper that allocates nothing, and so skips reference counting: for inner loops."""
-    return cast(F, _once(numba.njit(**_STEP_OPTIONS)(function)))
+    return cast(F, _once(_dispatcher(function, **_STEP_OPTIONS)))
 
 
 def inline(function: F) -> F:
     """A step so small that it is always compiled into its callers."""
-    return cast(F, _once(numba.njit(forceinline=True, **_STEP_OPTIONS)(function)))
+    return cast(F, _once(_dispatcher(function, forceinline=True, **_STEP_OPTIONS)))
+
+
+def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
+    with _compiler_on():
+        dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    dispatcher.compile = _compiler_on()(dispatcher.compile)
+    return dispatcher
+
+
+@contextmanager
+def _compiler_on() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is left to the user's own functions. Ours count on machine integers and
+    instructions that Python lacks."""
+    with global_compiler_lock:
+        theirs, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = theirs
 
 
 def _once(dispatcher: Any) -> Any:
@@ -76,34 +61,3 @@ def _once(dispatcher: Any) -> Any:
     typed = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, kws: typed(tuple(map(types.unliteral, args)), kws)
     return dispatcher
-
-
-@cache
-def _digest(module_name: str) -> str:
-    """Identify a module's source and that of the kernels it imports, which numba overlooks."""
-    module = sys.modules[module_name]
-    callees = {
-        value.py_func.__module__
-        for value in vars(module).values()
-        if isinstance(value, numba.core.dispatcher.Dispatcher)
-    }
-    digest = hashlib.sha256(Path(__file__).read_bytes() + Path(str(module.__file__)).read_bytes())
-    for callee in sorted(callees - {module_name}):
-        digest.update(_digest(callee).encode())
-    return digest.hexdigest()[:16]
-
-
-@cache
-def _cache_root() -> Path | None:
-    """The first folder that is ours and writable. Cached code is run, so a shared one is unsafe."""
-    user = os.getuid() if hasattr(os, "getuid") else 0
-    preferred = Path(numba.config.CACHE_DIR or user_cache_path()) / "resim_dask"
-    for folder in (preferred, Path(tempfile.gettempdir()) / f"resim_dask-{user}"):
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError:
-            continue
-        if folder.lstat().st_uid == user:
-            return folder
-    return None

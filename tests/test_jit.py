@@ -1,26 +1,107 @@
 import os
 import subprocess
 import sys
+from types import ModuleType
 
+import numpy as np
+import pytest
+
+from resim_dask import kernel_cache
+
+CONSTANTS = """import numpy as np
+from typing import NamedTuple
+STEP, ENDS, TABLE, UNUSED = 1, (0, 10), np.array([100]), 0
+class Pair(NamedTuple):
+    first: int
+    second: int
+"""
+CALLEE = """from numba.extending import overload
+from resim_dask.jit import helper
+from constants import STEP
+import constants
+def stub(): ...
+@overload(stub)
+def compiled_stub():
+    return lambda: 1000
+@helper
+def value():
+    return STEP + constants.ENDS[1] + stub() + 10_000
+"""
 CALLER = """from resim_dask.jit import kernel
 from callee import value
 @kernel
-def total():
-    return value() + 1
-print(total())
+def total(pair):
+    return value() + TABLE[0] + pair.first
+from constants import TABLE, Pair
 """
-CALLEE = "from resim_dask.jit import helper\n@helper\ndef value():\n    return {}\n"
+SOURCES = {"constants": CONSTANTS, "callee": CALLEE, "caller": CALLER}
 
 
-def test_an_edit_to_a_callee_reaches_the_cache_even_with_an_unusable_home(tmp_path):
-    (tmp_path / "caller.py").write_text(CALLER)
+@pytest.fixture
+def total(tmp_path, monkeypatch):
+    """The kernel's result after an edit, and whether it came from the cache."""
+    monkeypatch.setattr(kernel_cache, "_folder", lambda: tmp_path)
+
+    def total(old="", new=""):
+        for name, source in SOURCES.items():
+            monkeypatch.setitem(sys.modules, name, module := ModuleType(name))
+            exec(source.replace(old, new), vars(module))
+        return module.total(module.Pair(0, 5)), bool(module.total.stats.cache_hits)
+
+    assert total() == (11_111, False)
+    return total
+
+
+def test_any_edit_reaches_the_kernel(total):
+    edits = {
+        ("= 1,", "= 2,"): 1,
+        ("(0, 10)", "(0, 20)"): 10,
+        ("[100]", "[200]"): 100,
+        ("lambda: 1000", "lambda: 2000"): 1000,
+        ("10_000", "20_000"): 10_000,
+        ("first: int\n    second", "second: int\n    first"): 5,
+    }
+    for edit, rise in edits.items():
+        assert total(*edit) == (11_111 + rise, False)
+
+
+def test_other_edits_compile_nothing(total):
+    assert total("]), 0", "]), 7") == (11_111, True)
+    assert total("@kernel", "def other(): ...\n# A comment.\n@kernel") == (11_111, True)
+
+
+def test_a_damaged_file_is_compiled_again(total, tmp_path):
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(file.read_bytes()[:500])
+    assert [total(), total()] == [(11_111, False), (11_111, True)]
+
+
+def test_a_users_jitclass_compiles(total):
+    from numba import int64
+    from numba.experimental import jitclass
+
+    @jitclass([("count", int64)])
+    class Counter:
+        def __init__(self):
+            self.count = np.int64(3)
+
+    assert Counter().count == 3
+
+
+def test_kernels_run_with_numba_disabled_and_are_cached_without_a_home(tmp_path):
+    for name, source in SOURCES.items():
+        (tmp_path / f"{name}.py").write_text(source)
     (tmp_path / "home").write_text("a file, so no folder can be made inside")
     environment = {
         k: v for k, v in os.environ.items() if k not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")
     }
     environment |= {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}
-    for value in (1, 100):
-        (tmp_path / "callee.py").write_text(CALLEE.format(value))
-        command = [sys.executable, str(tmp_path / "caller.py")]
-        assert int(subprocess.check_output(command, env=environment)) == value + 1
-    assert len(list(tmp_path.glob("resim_dask-*/*/*/*.nbi"))) == 2
+    code = "from caller import *; import numba\n"
+    code += "print(total(Pair(0, 5)), numba.njit(f := lambda: 0) is f)"
+    for seed, compiles in ("1", True), ("2", False):
+        environment |= {"NUMBA_DISABLE_JIT": "1", "PYTHONHASHSEED": seed}
+        done = subprocess.run(
+            [sys.executable, "-c", code], env=environment, cwd=tmp_path, capture_output=True
+        )
+        assert done.stdout.split() == [b"11111", b"True"], done.stderr
+        assert (b"compiling kernels" in done.stderr) == compiles
