@@ -70,8 +70,8 @@ def _pickle(function: Callable[..., Any]) -> bytes:
             return pickled
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(
-                f"the learner cannot be sent to a worker ({error}); make that object inside "
-                "the function, or use one worker"
+                f"{name_of(function)} cannot be sent to a worker ({error}); make that object "
+                "inside the function, or use one worker"
             ) from None
         finally:
             for module in modules:
@@ -85,7 +85,7 @@ def _restore(pickled: bytes) -> PlugIn:
     return plug_in
 
 
-def load(name: str) -> PlugIn:
+def load(name: str, role: str = "learner") -> PlugIn:
     """The function of "module:function" or "folder/file.py:function"."""
     place, _, attribute = name.rpartition(":")
     try:
@@ -93,16 +93,16 @@ def load(name: str) -> PlugIn:
             function = reduce(getattr, attribute.split("."), _import(place))
     except (Exception, SystemExit) as error:
         raise InputError(
-            f"cannot load the learner {name!r} ({type(error).__name__}: {error}); give "
+            f"cannot load the {role} {name!r} ({type(error).__name__}: {error}); give "
             "module:function for a module that is installed or in this folder, or file.py:function"
         ) from error
     if not callable(function):
-        raise InputError(f"the learner {name!r} is not a function")
+        raise InputError(f"the {role} {name!r} is not a function")
     return PlugIn(function)
 
 
 def fingerprint(function: Callable[..., Any]) -> str:
-    """A digest of the source, with the user's own helpers and constants that it names."""
+    """A digest of the code in memory, with the user's own helpers and constants that it names."""
     return digest_of(function.__wrapped__ if isinstance(function, PlugIn) else function)
 
 
@@ -126,7 +126,8 @@ def _import(place: str) -> ModuleType:
     # Named after its path, so that a file such as random.py hides no other module.
     name = f"_learner_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
     spec = spec_from_file_location(name, file)
-    assert spec and spec.loader
+    assert spec
     module = sys.modules[name] = module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # Python's cached bytecode misses an edit of the same length within the same second.
+    exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
     return module

@@ -4,12 +4,15 @@ import copyreg
 import dis
 import hashlib
 import inspect
+import linecache
 import sys
 import sysconfig
+import warnings
 from collections.abc import Iterator
 from contextlib import redirect_stdout, suppress
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from importlib.util import find_spec, resolve_name
+from operator import attrgetter
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -98,6 +101,8 @@ def _references(part: Any, within: tuple[int, ...]) -> Iterator[Any]:
             yield from _used_by(part) if inspect.isfunction(part) else _members(part)
     elif isinstance(part, property):
         yield part.fget
+    elif isinstance(part, classmethod | cached_property):
+        yield part.__func__ if isinstance(part, classmethod) else part.func
     elif hasattr(part, "__dict__") and is_users(home_of(type(part))):
         yield from _members(part)
     else:
@@ -125,7 +130,7 @@ def _members(part: Any) -> Iterator[Any]:
 
 
 def _used_by(function: Any) -> list[Any]:
-    names = _names(function.__code__)
+    names = [name for code in _nested(function.__code__) for name in code.co_names]
     used = [function.__globals__[name] for name in names if name in function.__globals__]
     used += [function.__defaults__, function.__kwdefaults__, *imported_by(function)]
     used += [cell.cell_contents for cell in function.__closure__ or ()]
@@ -153,18 +158,16 @@ def imported_by(function: Any) -> Iterator[ModuleType]:
 
 
 def _import_statements(code: CodeType) -> Iterator[tuple[str, tuple[str, ...]]]:
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    each = (step for inner in _nested(code) for step in dis.get_instructions(inner))
+    steps = [step for step in each if step.opname != "EXTENDED_ARG"]
     for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
         if step.opname == "IMPORT_NAME":
             yield "." * level.argval + step.argval, members.argval or ()
-    for item in code.co_consts:
-        if isinstance(item, CodeType):
-            yield from _import_statements(item)
 
 
-def _names(code: CodeType) -> list[str]:
-    inner = (name for item in code.co_consts if isinstance(item, CodeType) for name in _names(item))
-    return [*code.co_names, *inner]
+def _nested(code: CodeType) -> list[CodeType]:
+    inner = (item for item in code.co_consts if isinstance(item, CodeType))
+    return [code, *(each for item in inner for each in _nested(item))]
 
 
 def _source(part: Any) -> str:
@@ -174,11 +177,7 @@ def _source(part: Any) -> str:
         content = b"" if part.dtype == object else part.tobytes()
         return f"{part.dtype}{part.shape}{hashlib.sha256(content).hexdigest()}"
     if inspect.isfunction(part):
-        # A lambda's source is its whole line, which may hold other things.
-        if part.__name__ != "<lambda>":
-            with suppress(OSError):
-                return inspect.getsource(part)
-        return _compiled(part.__code__)
+        return _source_of(part.__code__) or _compiled(part.__code__)
     if isinstance(part, dict | list | tuple | set | frozenset):
         return f"{type(part).__qualname__} of {len(part)}"
     if isinstance(part, ModuleType | type) and is_from_library(part):
@@ -186,8 +185,36 @@ def _source(part: Any) -> str:
     return type(part).__qualname__
 
 
+def _source_of(code: CodeType) -> str | None:
+    """The text that compiles to this code. Its file may have been edited since it was loaded."""
+    # A lambda's source is its whole line, which may hold other things.
+    if code.co_name == "<lambda>":
+        return None
+    with suppress(OSError, SyntaxError, ValueError):
+        if not Path(code.co_filename).is_file():
+            # A notebook's cell, whose text is kept as it was run.
+            return inspect.getsource(code)
+        linecache.cache.pop(code.co_filename, None)
+        text = "".join(linecache.getlines(code.co_filename))
+        namesakes = [each for each in _codes(text, code.co_filename) if _is_same(each, code)]
+        for each in sorted(namesakes, key=lambda each: each.co_firstlineno != code.co_firstlineno):
+            return inspect.getsource(each)
+    return None
+
+
+@lru_cache(maxsize=16)
+def _codes(text: str, file: str) -> list[CodeType]:
+    with warnings.catch_warnings(action="ignore"):
+        return _nested(compile(text, file, "exec", dont_inherit=True))
+
+
+def _is_same(one: CodeType, other: CodeType) -> bool:
+    names = attrgetter("co_qualname", "co_varnames")
+    return names(one) == names(other) and _compiled(one) == _compiled(other)
+
+
 def _compiled(code: CodeType) -> str:
-    """Stands in for the source of a lambda, or of a function typed at a prompt."""
+    """Stands in where there is no source. It differs between versions of Python."""
     constants = [
         _compiled(item) if isinstance(item, CodeType) else digest_of(item)
         for item in code.co_consts

@@ -66,3 +66,60 @@ def test_what_a_module_prints_stays_out_of_the_results(tmp_path, monkeypatch, ca
     (tmp_path / "loud.py").write_text("print('loading')\ndef f(data):\n    pass\n")
     load(f"{tmp_path / 'loud.py'}:f")
     assert capsys.readouterr() == ("", "loading\n")
+
+
+OWN = """import numpy as np
+LEVEL = 0.3
+def strong(data):
+    return data.corr().abs().to_numpy() > LEVEL
+def learn(data):
+    from math import sqrt
+    return np.triu([[sqrt(cell) for cell in row] for row in strong(data)], 1)
+"""
+# What stores of format 1 hold for it.
+STORED = "394009cfe0a575d1"
+
+
+@pytest.fixture
+def own(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    file = tmp_path / "own.py"
+
+    def loaded(source):
+        file.write_text(source)
+        return load(f"{file}:learn")
+
+    return loaded
+
+
+@pytest.mark.parametrize("edit", [("> LEVEL", "< LEVEL"), ("], 1)", "], 2)")])
+def test_a_fingerprint_is_of_the_code_in_memory_not_on_disk(own, edit):
+    before, after = own(OWN), own(OWN.replace(*edit))
+    assert fingerprint(before) != fingerprint(after)
+    own(OWN)
+    assert fingerprint(before) == STORED != fingerprint(after)
+
+
+def test_edits_elsewhere_in_the_file_leave_a_loaded_functions_fingerprint(own, tmp_path):
+    loaded = own(OWN)
+    own("def other():\n    pass\n" + OWN.replace("0.3", "0.4"))
+    assert fingerprint(loaded) == STORED
+    (tmp_path / "own.py").write_text("def half typed")
+    assert fingerprint(loaded) != fingerprint(own(OWN.replace(">", "<")))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def twice(f):\n    @wraps(f)\n    def g():\n        return 2 * f()\n    return g\n"
+        "@twice\ndef learn():\n    return 1\n",
+        "class A:\n    @classmethod\n    def f(cls):\n        return 2\n"
+        "def learn():\n    return A.f()\n",
+        "class A:\n    @cached_property\n    def f(self):\n        return 2\n"
+        "def learn():\n    return A().f\n",
+    ],
+)
+def test_decorators_and_the_methods_under_them_count(own, source):
+    source = "from functools import cached_property, wraps\n" + source
+    one, again, other = (fingerprint(own(source.replace("2", n))) for n in "223")
+    assert one == again != other
