@@ -55,6 +55,8 @@ class Trials(NamedTuple):
 class Estimator(Named):
     """A method with its options."""
 
+    # Raise it, in the method's own class, with any change that alters what a study stores.
+    numerics_version: ClassVar[int] = 1
     # Whether it makes one trial per iteration. If not, it ignores `iterations`.
     iterates: ClassVar[bool] = True
     # Whether `run` on parts of a range costs no more than on the whole.

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import ClassVar, NoReturn
 
 import numpy as np
 
@@ -53,6 +53,9 @@ class Selection:
 
 class Method(Named):
     """A method's settings, and the method."""
+
+    # Raise it, in the method's own class, with any change that alters what a study stores.
+    numerics_version: ClassVar[int] = 1
 
     def check_shape(self, rows: int, predictors: int) -> None:
         """Refuse a size of table that the method cannot work on."""

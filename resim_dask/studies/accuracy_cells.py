@@ -22,7 +22,7 @@ from resim_dask.sources.families import simulate
 from resim_dask.studies.job import Job
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
 
-# Raise this with any change that alters a stored value; older stores are then read, not extended.
+# For what all methods share: the data and the learned graph. Each method has a version too.
 NUMERICS_VERSION = 1
 MAX_ITERATIONS = 100_000
 
@@ -138,7 +138,10 @@ class AccuracyStudy:
         labels = {"measure": MEASURES, "count": COUNTS}
         divisible = [label for label, own in self.estimators.items() if own.splits]
         replicates, governed = self.settings.replicates, self.governed(scenarios)
-        return Layout(scenarios, methods, replicates, variables, labels, divisible, governed)
+        numerics = {label: own.numerics_version for label, own in self.estimators.items()}
+        return Layout(
+            scenarios, methods, replicates, variables, labels, divisible, governed, numerics
+        )
 
     def cell(
         self, case: Case, seed: np.random.SeedSequence, request: Request, repaired: bool

@@ -16,7 +16,7 @@ from resim_dask.settings import name_and_options
 from resim_dask.studies.job import Job, Scenarios
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Study, Values, Variable
 
-# Raise this with any change that alters stored values, so that old and new cells never mix.
+# For what all methods share: the data and the scores. Each method has a version too.
 NUMERICS_VERSION = 1
 
 _MEANINGS = {
@@ -45,6 +45,7 @@ class SelectionStudy(Job):
             replicates=self.replicates,
             variables={name: Variable(dims, "float64", text) for name, text in _MEANINGS.items()},
             labels={},
+            numerics={method.label: method.numerics_version for method in self.methods},
         )
 
     def identity(self) -> dict[str, Any]:

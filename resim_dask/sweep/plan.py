@@ -1,7 +1,9 @@
 """Compare a job with a store: refuse what would alter stored values, and find what is missing."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -46,8 +48,9 @@ class Plan:
             field: grid.positions(replace(layout, scenarios=scenarios))[0]
             for field, scenarios in layout.governed.items()
         }
-        filled = ((status == DONE) | (done > 0)).any(axis=(1, 2))
-        identity = _merged_identity(study, stored, governed, filled, location)
+        filled = (status == DONE).any(axis=2) | done.any(axis=2)
+        identity = _merged_identity(study, stored, governed, filled.any(axis=1), location)
+        identity |= _numerics(layout, identity, compress(grid.methods, filled.any(0)), location)
         scenarios, methods = grid.positions(layout)
         iterations = np.zeros(len(grid.methods), np.int32)
         iterations[methods] = list(layout.methods.values())
@@ -94,6 +97,24 @@ def _merged_identity(
             + ANOTHER_STORE
         )
     return identity
+
+
+def _numerics(
+    layout: Layout, identity: dict[str, Any], filled: Iterable[str], location: Location
+) -> dict[str, Any]:
+    """The fields of the identity that hold the versions of the job's methods."""
+    field = "numerics version of {}".format
+    fields = {field(label): {"value": layout.numerics.get(label, 1)} for label in layout.methods}
+    for label in filled:
+        # Format 1 recorded none for a method, and all were at 1.
+        old = identity.get(field(label), {"value": 1})
+        if (new := fields.get(field(label), old)) != old:
+            raise InputError(
+                f"{location} holds cells of {label} at numerics version {old['value']}, and this "
+                f"release computes other values (version {new['value']}). Leave {label} out of "
+                "the job, or give the job another store."
+            )
+    return fields
 
 
 def _changes(field: str, old: Any, new: Any) -> list[str]:

@@ -41,6 +41,8 @@ class Layout:
     divisible: Collection[str] = ()
     # The scenarios whose values depend on a field of the identity, if not all of them do.
     governed: Mapping[str, Sequence[Scenario]] = field(default_factory=dict)
+    # Each method's numerics version, if not 1. A store holds cells of one version for each.
+    numerics: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

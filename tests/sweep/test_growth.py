@@ -145,6 +145,7 @@ def test_plain_xarray_opens_a_store_without_a_warning(store):
         ({"seed": 1}, "seed: the store has 0, the job 1"),
         ({"extra_identity": {"learner": {"name": "a", "penalty": 3}}}, "learner.penalty"),
         ({"kind": "other"}, "study: "),
+        ({"numerics": {"chain": 2}}, "chain at numerics version 1.*version 2"),
     ],
 )
 def test_a_change_that_would_alter_values_is_refused(store, change, field):
@@ -155,6 +156,15 @@ def test_a_change_that_would_alter_values_is_refused(store, change, field):
     with pytest.raises(InputError, match=field):
         run_study(Toy(replicates=9, **change), store)
     assert contents(store.parent) == before
+
+
+def test_a_new_version_of_one_method_lets_the_others_grow(store):
+    fill(Toy(), store)
+    later = Toy(numerics={"chain": 2, "once": 3}, replicates=4)
+    fill(later.but(methods=("free", "once")), store)
+    assert status_of(store)["done"] == 2 * (4 + 3 + 4)
+    with pytest.raises(InputError, match="once at numerics version 3"):
+        fill(Toy(methods=("once",)), store)
 
 
 @pytest.mark.parametrize("kind", ["folder", "file", "zarr group", "zarr array", "exported cube"])
@@ -196,6 +206,8 @@ def test_a_store_of_format_1_opens_whole_and_grows(store):
     assert cube["status"].values.sum(axis=(1, 2)).tolist() == [7, 6]
     assert_right(cube.isel(scenario=[1]), Toy(sizes=(2,)))
     assert "bad luck" in status_of(store)["failures"][0]["reason"]
+    with pytest.raises(InputError, match="free at numerics version 1"):
+        fill(Toy(numerics={"free": 2}), store)
     fill(Toy(iterations=5, replicates=4), store)
     assert_right(open_cube(store), Toy(iterations=5, replicates=4))
 

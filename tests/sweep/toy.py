@@ -29,6 +29,7 @@ class Toy:
     iterations: int = 4
     seed: int = 0
     extra_identity: dict = field(default_factory=dict)
+    numerics: dict = field(default_factory=dict)
     # (size, method, replicate) -> what goes wrong.
     faults: dict = field(default_factory=dict)
     pause: float = 0.0
@@ -47,6 +48,7 @@ class Toy:
             VARIABLES,
             {"side": ("left", "right")},
             divisible=("free",),
+            numerics=self.numerics,
         )
 
     def job(self):
