@@ -45,7 +45,9 @@ def main(cube: str, store: str, replicates: str) -> None:
 
     paper = load_study("paper")
     layout = replace(paper.layout(), replicates=int(replicates))
-    real = open_cube(cube, chunked=False).isel(scenario=0, method=0, replicate=slice(POOL)).load()
+    real = (
+        open_cube(cube, chunked=False).isel(scenario=0, estimator=0, replicate=slice(POOL)).load()
+    )
     pool = [
         {name: real[name].values[cell] for name in layout.variables}
         for cell in range(real.sizes["replicate"])

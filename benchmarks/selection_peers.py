@@ -60,7 +60,7 @@ def job_rows(job, folder):
     for scenario in study.scenarios:
         settings = scenario.model_dump()
         here = np.all([cube[key].values == value for key, value in settings.items()], axis=0)
-        ours = cube["f1"].isel(scenario=here.argmax()).sel({"method": list(METHODS)}).values.T
+        ours = cube["f1"].isel(scenario=here.argmax()).sel({"estimator": list(METHODS)}).values.T
         truth = scenario.coefficients() != 0
         theirs = [
             peer_scores(*study.draw(scenario, r).rows, truth, stream(study.seed, settings, r))

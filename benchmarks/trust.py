@@ -12,7 +12,7 @@ PERCENT = "{:.0%}".format
 
 def errors(summary: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """Each method's RMSE, and the posterior's coverage: means over the measures and the rest."""
-    means = summary.pivot_table(["rmse", "coverage"], by, "method", sort=False)
+    means = summary.pivot_table(["rmse", "coverage"], by, "estimator", sort=False)
     rmse = means["rmse"][METHODS]
     gain = rmse[METHODS[1:]].min(axis=1) / rmse["posterior"]
     return rmse.map("{:.3f}".format).assign(
@@ -21,14 +21,14 @@ def errors(summary: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 
 
 def by_size(summary: pd.DataFrame) -> pd.DataFrame:
-    ours = summary[summary["method"] == "posterior"]
+    ours = summary[summary["estimator"] == "posterior"]
     means = ours.pivot_table(["rmse", "coverage"], "family", "samples", sort=False)
     rmse = means["rmse"].map("{:.3f}".format).add_prefix("RMSE, n = ")
     return rmse.join(means["coverage"].map(PERCENT).add_prefix("coverage, n = "))
 
 
 def bias(summary: pd.DataFrame) -> pd.DataFrame:
-    means = summary.pivot_table("mean", ["family", "method"], "measure", sort=False)
+    means = summary.pivot_table("mean", ["family", "estimator"], "measure", sort=False)
     listed = means.apply(lambda row: " ".join(f"{error:+.2f}" for error in row), axis=1)
     return listed.unstack(sort=False)[METHODS]
 

@@ -94,7 +94,8 @@ def _status_text(found: dict[str, Any]) -> str:
     for reason, cells in list(by_reason.items())[:_MOST_LINES]:
         lines.append(f"\n{counted(len(cells), 'cell')}: {reason}")
         lines += [
-            f"  {scenario_label(cell['scenario'])}; {cell['method']}; replicate {cell['replicate']}"
+            f"  {scenario_label(cell['scenario'])}; {cell['estimator']}; "
+            f"replicate {cell['replicate']}"
             for cell in cells[:3]
         ]
     if by_reason:

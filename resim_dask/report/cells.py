@@ -11,7 +11,7 @@ from resim_dask.errors import InputError, look_up
 
 STATES = {"done": 1, "missing": 0, "failed": 2}
 DONE = STATES["done"]
-CELL = ("scenario", "method", "replicate")
+CELL = ("scenario", "estimator", "replicate")
 _DIMENSIONS = (*CELL, "iteration", "measure", "count")
 
 

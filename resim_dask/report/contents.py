@@ -73,11 +73,11 @@ def figures(cube: xr.Dataset) -> list[Figure]:
 
 
 def _resimulation(cube: xr.Dataset) -> Plan:
-    methods = cube["method"].values.tolist()
+    methods = cube["estimator"].values.tolist()
     sizes = [method for method in methods if colours.hsim_size(method)]
     # Many sizes of Hsim would bury the other methods, so they get a figure of their own.
     crowd = sorted(sizes, key=lambda name: colours.hsim_size(name) or 0)[1:] * (len(sizes) > 2)
-    main = {"method": [method for method in methods if method not in crowd]}
+    main = {"estimator": [method for method in methods if method not in crowd]}
     along = _along(cube)
     middle = {"scenario": slices.typical(cube)}
     # With many families, fewer rows result from laying them along the axis.

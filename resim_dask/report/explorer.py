@@ -56,7 +56,7 @@ class Explorer(pn.viewable.Viewer):
             name: _checkboxes(name, strips.ordered(settings[name]), start[name].tolist())
             for name in settings
         }
-        for name in ("method", "measure"):
+        for name in ("estimator", "measure"):
             values = self.known[name].values.tolist()
             self.labels[name] = _checkboxes(name, values, set(values) - {"model_error"})
         self.ranges = {

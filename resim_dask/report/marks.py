@@ -20,10 +20,12 @@ def points(
     """Each method's `y`, with a thin bar from `ci_low` to `ci_high` and a thick one from `q1` to
     `q3` where the frame has them. Along a numeric axis, plain points are joined."""
     data = data._replace(frame=data.frame.dropna(subset=y))
-    crowded = x in data.frame and data.frame[x].nunique() > 5 and data.frame["method"].nunique() > 1
+    crowded = (
+        x in data.frame and data.frame[x].nunique() > 5 and data.frame["estimator"].nunique() > 1
+    )
     parts = strips.split(data, x, facet, 2 if crowded else strips.PANELS)
     whole = pd.concat([strip.frame for strip in parts])
-    slots, methods = pd.Index(strips.ordered(whole[x])), pd.Index(whole["method"].unique())
+    slots, methods = pd.Index(strips.ordered(whole[x])), pd.Index(whole["estimator"].unique())
     # The vast interval of a mean of two replicates runs off the plot, not flattening all else.
     low, high = whole[y].min(), whole[y].max()
     reach = np.inf if "q1" in whole else max(0.5, high - low)
@@ -33,7 +35,8 @@ def points(
 
     def overlay(strip: Strip) -> hv.Overlay:
         frame = strip.frame.assign(
-            slot=slots.get_indexer(strip.frame[x]), rank=methods.get_indexer(strip.frame["method"])
+            slot=slots.get_indexer(strip.frame[x]),
+            rank=methods.get_indexer(strip.frame["estimator"]),
         )
         peers = frame.groupby("panel")["rank"]
         rank, count = peers.rank(method="dense"), peers.transform("nunique")
@@ -114,7 +117,7 @@ def curves(data: Slice, facet: str | None, y: str, ylabel: str) -> hv.Layout:
 def ridges(data: Slice, facet: str | None, xlabel: str, bounded: bool) -> hv.Layout:
     """The density of `value` for each method, with its mean; `ceiling`'s too, if there is one."""
     data = data._replace(frame=data.frame.dropna(subset="value"))
-    methods = data.frame["method"].unique().tolist()[::-1]
+    methods = data.frame["estimator"].unique().tolist()[::-1]
     grid = np.linspace(0, 1, _BINS + 1)
 
     def overlay(strip: Strip) -> hv.Overlay:
@@ -124,7 +127,7 @@ def ridges(data: Slice, facet: str | None, xlabel: str, bounded: bool) -> hv.Lay
             marked = np.linspace(0, 1, 6) if bounded else _axis_for(rows)
             top = marked[-1]
             xticks += [(place(panel, value / top), cells.label(value)) for value in marked]
-            for method, own in rows.groupby("method"):
+            for method, own in rows.groupby("estimator"):
                 floor, x = np.full(_BINS + 1, methods.index(method)), place(panel, grid)
                 shape = np.column_stack([x, floor, floor + _density(own["value"] / top)])
                 # Dropping to the floor at both ends keeps the gap between panels empty.
@@ -186,32 +189,32 @@ def states(status: np.ndarray, rows: list[str], methods: list[str], title: str) 
 
 def _with_looks(frame: pd.DataFrame) -> pd.DataFrame:
     """Rows that bring a `marker` of their own are no method's, and are drawn in black."""
-    methods = frame["method"].unique()
-    colour = frame["method"].map({method: colours.colour(method) for method in methods})
-    marker = frame["method"].map({method: colours.marker(method) for method in methods})
+    methods = frame["estimator"].unique()
+    colour = frame["estimator"].map({method: colours.colour(method) for method in methods})
+    marker = frame["estimator"].map({method: colours.marker(method) for method in methods})
     if "marker" in frame:
         colour = colour.mask(frame["marker"].notna(), colours.INK)
         marker = frame["marker"].fillna(marker)
-    method = frame["method"].map({method: strips.literal(method) for method in methods})
-    return frame.assign(method=method, colour=colour, marker=marker)
+    method = frame["estimator"].map({method: strips.literal(method) for method in methods})
+    return frame.assign(estimator=method, colour=colour, marker=marker)
 
 
 def _scatter(frame: pd.DataFrame, y: str, *extra: str, size: float, **look: Any) -> hv.Scatter:
-    columns = strips.arrays(frame[["x", y, "method", "marker", *extra]])
+    columns = strips.arrays(frame[["x", y, "estimator", "marker", *extra]])
     # Pointed markers look smaller than round ones of the same size.
     columns["size"] = np.where(frame["marker"].isin(["circle", "square"]), size, 1.4 * size)
-    key = frame.drop_duplicates("method").set_index("method")["colour"].to_dict()
+    key = frame.drop_duplicates("estimator").set_index("estimator")["colour"].to_dict()
     element = hv.Scatter(columns, "x", list(columns)[1:], datatype=["dictionary"])
-    return styled(element, color="method", cmap=key, marker="marker", size="size", **look)
+    return styled(element, color="estimator", cmap=key, marker="marker", size="size", **look)
 
 
 def _height(frame: pd.DataFrame) -> int:
     """Bokeh cuts off a legend that is taller than its plot."""
-    return max(strips.HEIGHT, _LEGEND_ROW * frame["method"].nunique())
+    return max(strips.HEIGHT, _LEGEND_ROW * frame["estimator"].nunique())
 
 
 def _joins(frame: pd.DataFrame, y: str, width: float) -> pd.DataFrame:
-    after = frame.groupby(["method", "panel"])[["x", y]].shift(-1)
+    after = frame.groupby(["estimator", "panel"])[["x", y]].shift(-1)
     return segments(frame["x"], frame[y], after["x"], after[y], frame["colour"], width)
 
 
@@ -230,7 +233,7 @@ def _bars(frame: pd.DataFrame, top: float, cap: float) -> list[pd.DataFrame]:
 
 
 def _tooltip(row: dict[str, Any], x: str, y: str) -> str:
-    text = f"{row['method']}, {strips.name_of(x, row[x])}: {row[y]:.3f}"
+    text = f"{row['estimator']}, {strips.name_of(x, row[x])}: {row[y]:.3f}"
     if pd.notna(row.get("ci_low")):
         text += f" ({row['ci_low']:.3f} to {row['ci_high']:.3f})"
     return f"{text}, n = {row['n']:,.0f}" if pd.notna(row.get("n")) else text
@@ -238,7 +241,7 @@ def _tooltip(row: dict[str, Any], x: str, y: str) -> str:
 
 def _axis_for(rows: pd.DataFrame) -> np.ndarray:
     """Round ticks from 0 that reach past 99% of each method's values."""
-    reach = rows.groupby("method")["value"].quantile(0.99, "higher").max() or 1
+    reach = rows.groupby("estimator")["value"].quantile(0.99, "higher").max() or 1
     step = strips.round_step(reach, 4)
     return step * np.arange(np.ceil(reach / step) + 1)
 

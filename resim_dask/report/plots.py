@@ -1,6 +1,6 @@
 """HoloViews plots of a cube.
 
-Keywords choose by label, as in `mean_error(cube, family="sine", method=["fsim", "hsim"])`. The
+Keywords choose by label, as in `mean_error(cube, family="sine", estimator=["fsim", "hsim"])`. The
 axis `x` and the `facet` may each be a scenario setting, "measure", or "scenario" for all the
 settings that still vary; `x="size"` is Hsim's size. Any other setting that varies gets a row of
 panels for each of its values: nothing is averaged over a setting.
@@ -65,7 +65,7 @@ def bracketing(
     """How often the actual accuracy lies between Fsim's and Hsim's estimates."""
 
     def statistic(part: xr.Dataset) -> pd.DataFrame:
-        return summary.bracketing(part).assign(method="fsim to hsim", marker="circle")
+        return summary.bracketing(part).assign(estimator="fsim to hsim", marker="circle")
 
     data = _slice(_outcomes(cube, "resimulation"), statistic, where, x, facet)
     return marks.points(data, x, facet, "share", "share bracketed", reference=0)
@@ -77,7 +77,7 @@ def estimate_against_actual(
     """A point for each data set, up to 300. A perfect method would lie on the diagonal."""
 
     def statistic(part: xr.Dataset) -> pd.DataFrame:
-        shown = np.flatnonzero((part["status"] == cells.DONE).any(["scenario", "method"]))
+        shown = np.flatnonzero((part["status"] == cells.DONE).any(["scenario", "estimator"]))
         return _replicates(part.isel(replicate=shown[:MAX_POINTS]), "estimate", "actual")
 
     return marks.clouds(_slice(_outcomes(cube, "resimulation"), statistic, where, "", facet), facet)
@@ -102,7 +102,7 @@ def cell_status(cube: xr.Dataset, **where: Any) -> hv.Layout:
     ]
     status = cube["status"].transpose(*cells.CELL).values
     title = ", ".join(f"{count:,} {state}" for state, count in cells.tally(cube).items())
-    return marks.states(status, rows, cube["method"].values.tolist(), title)
+    return marks.states(status, rows, cube["estimator"].values.tolist(), title)
 
 
 def case_estimates(cube: xr.Dataset, **where: Any) -> hv.Layout:
@@ -114,8 +114,8 @@ def case_estimates(cube: xr.Dataset, **where: Any) -> hv.Layout:
         for row in frame.to_dict("records")
     ]
     quoted = summary.published(cells.select(cube, **where)).assign(scenario="published")
-    quoted["method"] = [f"{source} (published)" for source in quoted["method"]]
-    shapes = pd.factorize(quoted["method"])[0] % len(colours.MARKERS)
+    quoted["estimator"] = [f"{source} (published)" for source in quoted["estimator"]]
+    shapes = pd.factorize(quoted["estimator"])[0] % len(colours.MARKERS)
     if not quoted.empty:
         frame = pd.concat([frame, quoted.assign(marker=np.take(colours.MARKERS, shapes))])
     data = Slice(frame.reset_index(drop=True), [], remark)
@@ -179,9 +179,11 @@ def _slice(
     part = cells.select(cube, **where)
     frame = statistic(part)
     if x == "size":
-        sizes = frame["method"].map(colours.hsim_size).astype(float).clip(upper=frame["variables"])
+        sizes = (
+            frame["estimator"].map(colours.hsim_size).astype(float).clip(upper=frame["variables"])
+        )
         # `size: all` may be another method's size again; the two differ by noise alone.
-        frame = frame.assign(size=sizes, method="hsim").dropna(subset=["size"])
+        frame = frame.assign(size=sizes, estimator="hsim").dropna(subset=["size"])
         frame = frame.drop_duplicates([*settings, "measure", "size"])
     done, total = cells.tally(part)["done"], part["status"].size
     remark = f"(partial: {done:,} of {total:,} cells)" if done < total else ""
@@ -197,4 +199,4 @@ def _quantiles(cube: xr.Dataset) -> pd.DataFrame:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         values = cube["value"].quantile(list(levels.values()), "replicate")
     columns = dict(zip(levels, values, strict=True)) | {"n": cube["value"].count("replicate")}
-    return cells.tidy(cube, columns, ("scenario", "method", "measure"))
+    return cells.tidy(cube, columns, ("scenario", "estimator", "measure"))

@@ -60,7 +60,7 @@ def typical(cube: xr.Dataset, across: str = "family") -> list[Any]:
 
 def _settings(cube: xr.Dataset) -> pd.DataFrame:
     """The scenarios that have a finished cell, indexed by position."""
-    started = (cube["status"] == cells.DONE).any(["method", "replicate"]).values
+    started = (cube["status"] == cells.DONE).any(["estimator", "replicate"]).values
     return cells.scenarios(cube)[started]
 
 

@@ -10,7 +10,7 @@ from resim_dask.graphs.accuracy import COUNTS, SCORES, scores
 from resim_dask.report import cells
 
 SELECTION_MEASURES = ("f1", "best_f1", "sensitivity", "ppv", "model_error")
-_ROW = ("scenario", "method", "measure")
+_ROW = ("scenario", "estimator", "measure")
 # An interval that ends on the truth covers it, whatever the rounding.
 _ROUNDING = 1e-6
 # `convergence` reads about this many iterations per scenario and method: the first replicates'.
@@ -20,7 +20,7 @@ _ITERATIONS_READ = 100_000
 def summarize(cube: xr.Dataset) -> pd.DataFrame:
     """A row for each scenario, method and measure, from the finished cells only.
 
-    After the settings, `method` and `measure` come `cells` (finished), `n` (those in which the
+    After the settings, `estimator` and `measure` come `cells` (finished), `n` (those in which the
     measure is defined), and `mean`, `ci_low`, `ci_high` (its 95% confidence interval) and `sd`: of
     the error in a resimulation cube, the estimate in a case cube, the score in a selection cube.
 
@@ -54,10 +54,10 @@ def bracketing(cube: xr.Dataset, first: str = "fsim", second: str = "hsim") -> p
     """How often the truth lies between two methods' estimates from the same data."""
     if first == second:
         raise InputError("bracketing needs two different methods")
-    cube = outcomes(cells.select(cells.checked(cube, "resimulation"), method=[first, second]))
-    low = cube["estimate"].min("method", skipna=False)
-    high = cube["estimate"].max("method", skipna=False)
-    inside = _holds(low, high, cube["actual"].isel(method=0, drop=True))
+    cube = outcomes(cells.select(cells.checked(cube, "resimulation"), estimator=[first, second]))
+    low = cube["estimate"].min("estimator", skipna=False)
+    high = cube["estimate"].max("estimator", skipna=False)
+    inside = _holds(low, high, cube["actual"].isel(estimator=0, drop=True))
     columns = _share(inside) | {"width": mean((high - low).where(inside.notnull()))}
     return cells.tidy(cube, columns, ("scenario", "measure"))
 
@@ -69,13 +69,13 @@ def convergence(cube: xr.Dataset) -> pd.DataFrame:
     steps = np.unique(np.geomspace(1, max(total, 1), 13).round().astype(int))
     wanted = [SCORES.index(name) for name in cube["measure"].values]
     enough = max(20, _ITERATIONS_READ // steps[-1])
-    any_done = (cube["status"] == cells.DONE).any(["scenario", "method"])
+    any_done = (cube["status"] == cells.DONE).any(["scenario", "estimator"])
     cube = cube.isel(replicate=np.flatnonzero(any_done)[:enough])
     known = cells.finished(cube)
     reached = known["iterations_done"].values
     running = np.full((*reached.shape, len(steps), len(wanted)), np.nan)
     for scenario, method in np.argwhere((reached > 0).any(axis=-1)):
-        counts = cube["counts"].isel(scenario=scenario, method=method).sel(count=list(COUNTS))
+        counts = cube["counts"].isel(scenario=scenario, estimator=method).sel(count=list(COUNTS))
         ratios = scores(counts.values)[..., wanted]
         sums = np.nancumsum(ratios, axis=1)[:, steps - 1]
         defined = np.cumsum(~np.isnan(ratios), axis=1)[:, steps - 1]
@@ -91,14 +91,14 @@ def convergence(cube: xr.Dataset) -> pd.DataFrame:
 
 
 def published(cube: xr.Dataset) -> pd.DataFrame:
-    """The figures that a case job quotes for comparison, as `method`, `measure` and `mean`."""
+    """The figures that a case job quotes for comparison, as `estimator`, `measure` and `mean`."""
     rows = [
         (source, measure, value)
         for source, figures in (cube.attrs.get("job", {}).get("published") or {}).items()
         for measure, value in figures.items()
         if measure in cube["measure"].values.tolist()
     ]
-    return pd.DataFrame(rows, columns=["method", "measure", "mean"])
+    return pd.DataFrame(rows, columns=["estimator", "measure", "mean"])
 
 
 def outcomes(cube: xr.Dataset) -> xr.Dataset:

@@ -30,7 +30,7 @@ def summary_tables(cube: xr.Dataset) -> list[Table]:
     if cube.study == "case":
         return _case_tables(cube, frame, settings)
     title = "Mean score ± 95% confidence interval (best_f1: the best on the method's own path)"
-    return [_wide(title, frame, [*settings, "method"], _with_margin(frame), "cells")]
+    return [_wide(title, frame, [*settings, "estimator"], _with_margin(frame), "cells")]
 
 
 def preamble(cube: xr.Dataset) -> list[str]:
@@ -63,7 +63,7 @@ def _cautions(cube: xr.Dataset) -> list[str]:
 
 
 def _resimulation_tables(cube: xr.Dataset, frame: pd.DataFrame, settings: list[str]) -> list[Table]:
-    keys = [*settings, "method"]
+    keys = [*settings, "estimator"]
     title = "Mean error (estimate - actual) ± 95% confidence interval"
     tables = [_wide(title, frame, keys, _with_margin(frame, "+.3f"), "cells")]
 
@@ -72,15 +72,15 @@ def _resimulation_tables(cube: xr.Dataset, frame: pd.DataFrame, settings: list[s
     tables.append(rmse._replace(frame=rmse.frame.assign(mean=_text(overall))))
 
     # The methods share the truth, which is known wherever any of them has finished.
-    truth = {"mean": summary.mean(cube["actual"].reduce(np.fmax.reduce, "method"))}
+    truth = {"mean": summary.mean(cube["actual"].reduce(np.fmax.reduce, "estimator"))}
     actual = cells.tidy(cube, truth, ("scenario", "measure"))
     tables.append(_wide("Mean actual accuracy", actual, settings, _text(actual["mean"])))
 
     if frame["coverage"].notna().any():
-        bounded = frame[frame.groupby("method")["coverage"].transform("count") > 0]
+        bounded = frame[frame.groupby("estimator")["coverage"].transform("count") > 0]
         title = "How often the 90% interval holds the actual accuracy"
         tables.append(_wide(title, bounded, keys, _text(bounded["coverage"], ".0%")))
-    if {"fsim", "hsim"} <= set(frame["method"]):
+    if {"fsim", "hsim"} <= set(frame["estimator"]):
         between = summary.bracketing(cube)
         title = "How often the actual accuracy lies between fsim and hsim"
         tables.append(_wide(title, between, settings, _text(between["share"], ".0%")))
@@ -88,16 +88,16 @@ def _resimulation_tables(cube: xr.Dataset, frame: pd.DataFrame, settings: list[s
 
 
 def _case_tables(cube: xr.Dataset, frame: pd.DataFrame, settings: list[str]) -> list[Table]:
-    keys = [*settings, "method"]
+    keys = [*settings, "estimator"]
     title = "Estimated accuracy, mean of the runs ± Monte Carlo noise (95%; no bound on the truth)"
     ours = _wide(title, frame, keys, _with_margin(frame), "cells")
     quoted = summary.published(cube)
     if not quoted.empty:
-        theirs = _wide(title, quoted, ["method"], _text(quoted["mean"], ".2f")).frame
+        theirs = _wide(title, quoted, ["estimator"], _text(quoted["mean"], ".2f")).frame
         rows = pd.concat([ours.frame, theirs.assign(cells="published")], ignore_index=True)
         ours = ours._replace(frame=rows.fillna(""))
     tables = [ours]
-    bounded = frame[frame.groupby("method")["low"].transform("count") > 0]
+    bounded = frame[frame.groupby("estimator")["low"].transform("count") > 0]
     if not bounded.empty:
         ends = zip(_text(bounded["low"]), _text(bounded["high"]), strict=True)
         ranges = [NO_VALUE if low == NO_VALUE else f"{low} to {high}" for low, high in ends]

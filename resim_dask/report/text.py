@@ -36,7 +36,7 @@ def summary_document(cube: xr.Dataset) -> dict[str, Any]:
     frames = {"summary": summary.summarize(cube)}
     if cube.study == "case":
         frames["published"] = summary.published(cube)
-    if cube.study == "resimulation" and {"fsim", "hsim"} <= set(cube["method"].values):
+    if cube.study == "resimulation" and {"fsim", "hsim"} <= set(cube["estimator"].values):
         frames["bracketing"] = summary.bracketing(cube)
     records = {name: frame.to_dict("records") for name, frame in frames.items()}
     return {"study": cube.study, "cells": cells.tally(cube), **records}

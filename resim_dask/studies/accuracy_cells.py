@@ -26,14 +26,14 @@ from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variabl
 NUMERICS_VERSION = 1
 MAX_ITERATIONS = 100_000
 
-PER_CELL = ("scenario", "method", "replicate")
+PER_CELL = ("scenario", "estimator", "replicate")
 PER_MEASURE = (*PER_CELL, "measure")
 VARIABLES = {
     "estimate": Variable(PER_MEASURE, "float64", "the method's estimate of the accuracy"),
     "low": Variable(PER_MEASURE, "float64", "lower end of its 90% interval, if it has one"),
     "high": Variable(PER_MEASURE, "float64", "upper end of its 90% interval, if it has one"),
     "counts": Variable(
-        ("scenario", "method", "replicate", "iteration", "count"),
+        ("scenario", "estimator", "replicate", "iteration", "count"),
         "int32",
         "each iteration's comparison of the relearned graph with the model's DAG",
     ),

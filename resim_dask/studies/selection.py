@@ -38,7 +38,7 @@ class SelectionStudy(Job):
     scenarios: Scenarios[RegressionScenario]
 
     def layout(self) -> Layout:
-        dims = ("scenario", "method", "replicate")
+        dims = ("scenario", "estimator", "replicate")
         return Layout(
             scenarios=[scenario.model_dump() for scenario in dict.fromkeys(self.scenarios)],
             methods={method.label: 0 for method in self.methods},

@@ -122,7 +122,7 @@ class Batcher:
         methods, rows = np.unique(batch.methods[cells], return_inverse=True)
         replicates, columns = np.unique(batch.replicates[cells], return_inverse=True)
         for name, variable in stored.grid.variables.items():
-            shared = "method" not in variable.dims
+            shared = "estimator" not in variable.dims
             index = (replicates,) if shared else (methods, replicates)
             block = read(stored.root, name, (batch.scenario, *index))
             values = block[columns] if shared else block[rows, columns]

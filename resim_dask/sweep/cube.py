@@ -27,6 +27,8 @@ def read_cube(location: Location, chunked: bool = True) -> "xarray.Dataset":
         # Read before any value, so a cell that is done here is whole, even during a run.
         for name in {"status", "iterations_done"} & set(cube):
             cube[name].load()
+    if "method" in cube.dims:
+        cube = cube.rename(method="estimator")
     cube.attrs.pop(CREATING, None)
     if RECORD in root:
         record: Any = root[RECORD].attrs["grid"]
@@ -41,7 +43,7 @@ def read_cube(location: Location, chunked: bool = True) -> "xarray.Dataset":
         for key, array in cube.data_vars.items():
             if array.dtype.kind == "f":
                 cube[key] = array.variable.where(
-                    done if "method" in array.dims else done.any("method")
+                    done if "estimator" in array.dims else done.any("estimator")
                 )
                 cube[key].attrs = array.attrs
     return cube
@@ -58,7 +60,7 @@ def read_status(location: Location) -> dict[str, Any]:
         failures += [
             {
                 "scenario": grid.scenarios[scenario],
-                "method": grid.methods[method],
+                "estimator": grid.methods[method],
                 "replicate": replicate,
                 "reason": str(reasons[method, replicate]),
             }

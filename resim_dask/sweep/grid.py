@@ -10,13 +10,18 @@ from resim_dask.errors import InputError
 from resim_dask.sweep.protocol import Layout, Scenario, Variable
 
 MISSING, DONE, FAILED = 0, 1, 2
-CELL = ("scenario", "method", "replicate")
+CELL = ("scenario", "estimator", "replicate")
 MAX_CELLS = 50_000_000
 ANOTHER_STORE = "Undo the change, or give this job another store."
 
 
 def scenario_label(scenario: Scenario) -> str:
     return ", ".join(f"{key}={value}" for key, value in scenario.items())
+
+
+def renamed(dims: Iterable[str], old: str, new: str) -> tuple[str, ...]:
+    """Format 1 calls the dimension `estimator` by the name `method`."""
+    return tuple(new if dim == old else dim for dim in dims)
 
 
 def fill_value(dtype: str) -> Any:
@@ -42,13 +47,18 @@ class Grid:
     @classmethod
     def from_json(cls, raw: dict[str, Any]) -> Self:
         variables = {
-            name: Variable(tuple(spec["dims"]), spec["dtype"], spec["meaning"])
+            name: Variable(
+                renamed(spec["dims"], "method", "estimator"), spec["dtype"], spec["meaning"]
+            )
             for name, spec in raw["variables"].items()
         }
         return replace(cls(**raw), variables=variables)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        raw = asdict(self)
+        for spec in raw["variables"].values():
+            spec["dims"] = renamed(spec["dims"], "estimator", "method")
+        return raw
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -88,7 +98,7 @@ class Grid:
         """Each coordinate's dimension and values."""
         along = {
             "scenario": [scenario_label(scenario) for scenario in self.scenarios],
-            "method": self.methods,
+            "estimator": self.methods,
             **self.labels,
         }
         found = {dim: (dim, np.array(names, dtype=object)) for dim, names in along.items()}

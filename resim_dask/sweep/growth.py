@@ -12,7 +12,7 @@ import numpy as np
 import zarr
 from zarr.codecs import BloscCodec
 
-from resim_dask.sweep.grid import CELL, DONE, FAILED, MISSING, Grid, fill_value
+from resim_dask.sweep.grid import CELL, DONE, FAILED, MISSING, Grid, fill_value, renamed
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.protocol import Variable
@@ -104,7 +104,7 @@ def _cell_array(root: zarr.Group, name: str, variable: Variable, grid: Grid) -> 
         chunks=_chunks(variable, grid),
         fill_value=fill_value(variable.dtype),
         compressors=BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
-        dimension_names=variable.dims,
+        dimension_names=renamed(variable.dims, "estimator", "method"),
         attributes=attributes | (_FLAGS if name == "status" else {}),
     )
 
@@ -116,7 +116,7 @@ def _chunks(variable: Variable, grid: Grid) -> tuple[int, ...]:
         chunk["iteration"] = min(max(grid.iterations, 32), 1024)
     inner = math.prod(size for dim, size in chunk.items() if dim not in CELL)
     cells = _CHUNK_BYTES // (inner * (np.dtype(variable.dtype).itemsize or 64))
-    wanted = {"replicate": max(grid.replicates, 128), "method": 4, "scenario": 16}
+    wanted = {"replicate": max(grid.replicates, 128), "estimator": 4, "scenario": 16}
     for dim in (dim for dim in wanted if dim in chunk):
         chunk[dim] = max(1, min(cells, wanted[dim]))
         cells //= chunk[dim]
@@ -124,6 +124,7 @@ def _chunks(variable: Variable, grid: Grid) -> tuple[int, ...]:
 
 
 def _write_coordinate(root: zarr.Group, name: str, dim: str, values: np.ndarray) -> None:
+    name, dim = renamed((name, dim), "estimator", "method")
     array, text = root.get(name), values.dtype == object
     # A setting that was whole so far may become a fraction or a word.
     if not isinstance(array, zarr.Array) or array.dtype.kind != (

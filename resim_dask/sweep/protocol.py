@@ -14,7 +14,7 @@ Values = dict[str, np.ndarray]
 class Variable:
     """One array of the cube.
 
-    `dims` is scenario, method (unless the methods share the value), replicate, then iteration
+    `dims` is scenario, estimator (unless the methods share the value), replicate, then iteration
     (if it has one), then any of the study's labelled dimensions.
     """
 

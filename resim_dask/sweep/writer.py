@@ -9,7 +9,7 @@ import numpy as np
 import zarr
 
 from resim_dask.sweep.batch import Batch, Outcome
-from resim_dask.sweep.grid import CELL, DONE, FAILED, MISSING
+from resim_dask.sweep.grid import CELL, DONE, FAILED, MISSING, renamed
 from resim_dask.sweep.growth import grow
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.plan import Plan
@@ -109,7 +109,7 @@ class Writer:
 
 def _scatter(array: zarr.Array, buffer: list[_Rows]) -> None:
     """Read, change and write each touched chunk once."""
-    dims = getattr(array.metadata, "dimension_names", CELL)
+    dims = renamed(getattr(array.metadata, "dimension_names", CELL), "method", "estimator")
     axes = [axis for axis, dim in enumerate(CELL) if dim in dims]
     chunk = np.array(array.chunks[: len(axes)])
     touched: dict[tuple[int, ...], list[_Rows]] = {}

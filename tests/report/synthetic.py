@@ -11,7 +11,7 @@ COUNTS = [
     for what in ("adjacencies", "arrows")
     for whose in ("shared", "true", "learned")
 ]
-CELL = ("scenario", "method", "replicate")
+CELL = ("scenario", "estimator", "replicate")
 TEXT = np.dtypes.StringDType()
 BASE = {"family": "linear", "samples": 300, "variables": 20, "edges": 20, "learner": "fges"}
 
@@ -36,7 +36,7 @@ def _cube(study, scenarios, methods, replicates, variables, **job):
         name: ("scenario", np.array(values, TEXT if isinstance(values[0], str) else None))
         for name, values in settings.items()
     }
-    coords |= {"method": np.array(methods, TEXT), "replicate": np.arange(replicates)}
+    coords |= {"estimator": np.array(methods, TEXT), "replicate": np.arange(replicates)}
     job = {"study": study, "replicates": replicates, "scenarios": scenarios, **job}
     attrs = {"study": study, "format_version": 1, "job": job, "seed": 0}
     attrs["versions"] = {"resim_dask": "0.1.0"}
@@ -99,6 +99,6 @@ def partial(cube):
     cube["status"][1, 1] = 0
     cube["status"][1, 0, 1] = 2
     for name, array in cube.data_vars.items():
-        if name != "status" and "method" in array.dims:
+        if name != "status" and "estimator" in array.dims:
             cube[name] = array.where(cube["status"] == 1, 99)
     return cube

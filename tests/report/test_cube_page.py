@@ -26,7 +26,7 @@ def test_a_wide_study_gets_a_figure_for_each_setting_that_varies():
         "interval-coverage-by-edges",
     } <= set(figures)
     (strip,) = figures["mean-error-by-edges"]
-    assert set(list(strip)[-1]["method"]) == {"fsim", "hsim", "posterior"}
+    assert set(list(strip)[-1]["estimator"]) == {"fsim", "hsim", "posterior"}
 
 
 @pytest.mark.parametrize("make", [synthetic.resimulation, synthetic.case, synthetic.selection])

@@ -29,7 +29,7 @@ def test_selectors_choose_the_cells():
     explorer.ranges["replicate"].value = (2, 5)
     for name, value in {
         "samples": 900,
-        "method": "hsim",
+        "estimator": "hsim",
         "measure": "AP",
         "family": "sine",
     }.items():

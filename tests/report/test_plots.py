@@ -29,7 +29,7 @@ def seen(layout):
             layers(strip, k) for k in (hv.Scatter, hv.Segments, hv.Labels)
         )
         for x, y, method in zip(
-            points["x"], points.dimension_values(1), points["method"], strict=True
+            points["x"], points.dimension_values(1), points["estimator"], strict=True
         ):
             tick = min(options(strip)["xticks"], key=lambda tick: abs(tick[0] - x))[1]
             upright = (lines["x0"] == x) & (lines["x1"] == x)
@@ -59,7 +59,7 @@ def cube():
 
 def each(cube, name="error"):
     for s, scenario in enumerate(cube.job["scenarios"]):
-        for m, method in enumerate(cube["method"].values):
+        for m, method in enumerate(cube["estimator"].values):
             done = cube["status"].values[s, m] == 1
             for k, measure in enumerate(NAMES if done.any() else ()):
                 yield scenario, method, measure, cube[name].values[s, m, done, k]
@@ -142,11 +142,11 @@ def test_coverage_and_bracketing(cube):
     bracketed = seen(plots.bracketing(cube))[*key, "fsim to hsim"][0]
     assert bracketed == pytest.approx(np.mean(errors[0] * errors[1] <= 0))
     with pytest.raises(InputError, match="`posterior` does"):
-        plots.coverage(cube, method="fsim")
+        plots.coverage(cube, estimator="fsim")
 
 
 def test_convergence_ends_at_the_stored_rmse(cube):
-    (strip,) = plots.convergence(cube, family="sine", samples=900, method="hsim", measure="OP")
+    (strip,) = plots.convergence(cube, family="sine", samples=900, estimator="hsim", measure="OP")
     (points,) = layers(strip, hv.Scatter)
     assert points["rmse"][-1] == pytest.approx(
         np.sqrt(np.mean(cube["error"].values[5, 1, :, 3] ** 2))
@@ -154,7 +154,7 @@ def test_convergence_ends_at_the_stored_rmse(cube):
 
 
 def test_estimate_against_actual_is_read_off_its_ticks(cube):
-    (strip,) = plots.estimate_against_actual(cube, family="sine", samples=100, method="fsim")
+    (strip,) = plots.estimate_against_actual(cube, family="sine", samples=100, estimator="fsim")
     (points,) = layers(strip, hv.Scatter)
     ticks = [(at, float(text)) for at, text in options(strip)["xticks"] if int(at) == 2]
     third = points["x"].astype(int) == 2
@@ -197,14 +197,14 @@ def test_selection_means_and_densities():
     assert found == pytest.approx(with_interval(cube["f1"].values[3, 3]))
     cube["f1"][3, 3] = 0.25
     cube["best_f1"][3, 3] = 0.75
-    (strip,) = plots.score_density(cube, samples=500, rho=0.6, method="bayes")
+    (strip,) = plots.score_density(cube, samples=500, rho=0.6, estimator="bayes")
     (area,), (ceiling,) = layers(strip, hv.Area), layers(strip, hv.Curve)
     for curve, peak in ((area, 0.25), (ceiling, 0.75)):
         assert curve["x"][np.nanargmax(curve["density"])] == pytest.approx(strips.place(0, peak))
 
 
 def test_densities_keep_their_colours_in_print():
-    plot = plots.score_density(synthetic.selection(), "ppv", rho=0, method=["lasso-cv", "bayes"])
+    plot = plots.score_density(synthetic.selection(), "ppv", rho=0, estimator=["lasso-cv", "bayes"])
     (axes,) = export.to_matplotlib(plot).axes
     fills = {to_hex(area.get_facecolor()[0]).upper() for area in axes.collections[1:]}
     assert fills == {colours.PURPLE, colours.GREEN}
@@ -212,7 +212,7 @@ def test_densities_keep_their_colours_in_print():
 
 def test_a_method_keeps_its_colour_in_any_company_and_backend(cube):
     for methods in (["hsim"], ["posterior", "hsim"]):
-        plot = plots.rmse(cube, family="sine", method=methods)
+        plot = plots.rmse(cube, family="sine", estimator=methods)
         mapper = hv.render(next(iter(plot))).renderers[-1].glyph.fill_color.transform
         assert dict(zip(mapper.factors, mapper.palette, strict=True))["hsim"] == colours.ORANGE
         (legend,) = export.to_matplotlib(plot).legends

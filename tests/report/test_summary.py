@@ -19,7 +19,9 @@ def cells_of(cube, row):
     settings = list(cube.job["scenarios"][0])
     scenario = cube.job["scenarios"].index({name: row[name] for name in settings})
     measure = synthetic.MEASURES.index(row["measure"]) if "measure" in cube.dims else None
-    method = cube["method"].values.tolist().index(row["method"]) if "method" in row else None
+    method = (
+        cube["estimator"].values.tolist().index(row["estimator"]) if "estimator" in row else None
+    )
     return scenario, method, measure
 
 
@@ -73,7 +75,7 @@ def test_convergence_is_the_mean_of_the_first_ratios_that_are_defined(cube):
     cube = cube.copy(deep=True)
     cube["iterations_done"][2, 0, :4] = 3
     frame = summary.convergence(cube).query("measure == 'OP'")
-    assert set(frame["method"]) == {"fsim", "hsim"}
+    assert set(frame["estimator"]) == {"fsim", "hsim"}
     assert set(frame["iterations"]) >= {1, 3, 8}
     for row in frame.to_dict("records"):
         s, m, k = cells_of(cube, row)
@@ -97,10 +99,10 @@ def test_selection_scores_become_measures():
 
 def test_a_case_keeps_noise_apart_from_the_interval_for_the_truth():
     cube = synthetic.case()
-    row = summarize(cube).query("method == 'posterior'").iloc[0]
+    row = summarize(cube).query("estimator == 'posterior'").iloc[0]
     assert row["mean"] == pytest.approx(cube["estimate"].values[0, 2, :, 0].mean())
     assert (row["low"], row["high"]) == pytest.approx((row["mean"] - 0.15, row["mean"] + 0.15))
-    assert summarize(cube).query("method == 'fsim'")["low"].isna().all()
+    assert summarize(cube).query("estimator == 'fsim'")["low"].isna().all()
 
 
 def test_one_replicate_has_a_mean_and_no_interval():
@@ -110,8 +112,8 @@ def test_one_replicate_has_a_mean_and_no_interval():
 
 
 def test_a_cube_cut_by_xarray_gives_the_same_rows(cube):
-    one = summarize(cube.isel(scenario=4).sel({"method": "hsim", "measure": "OR"}))
-    whole = summarize(cube).query("family == 'sine' and samples == 300 and method == 'hsim'")
+    one = summarize(cube.isel(scenario=4).sel({"estimator": "hsim", "measure": "OR"}))
+    whole = summarize(cube).query("family == 'sine' and samples == 300 and estimator == 'hsim'")
     assert_frame_equal(one, whole.query("measure == 'OR'").reset_index(drop=True))
 
 

@@ -22,7 +22,7 @@ def test_text_states_what_it_rests_on_and_every_setting():
     cube = synthetic.partial(synthetic.resimulation(synthetic.UNION))
     text = summary_text(cube)
     assert text.startswith("Partial cube: 338 of 360 cells are finished (21 missing, 1 failed).")
-    row = summarize(cube).query("learner == 'boss' and method == 'hsim'").iloc[0]
+    row = summarize(cube).query("learner == 'boss' and estimator == 'hsim'").iloc[0]
     figure = f"{row['mean']:+.3f} ± {row['ci_high'] - row['mean']:.3f}"
     assert re.search(rf"linear +300 +20 +20 +boss +hsim +12 +{re.escape(figure)}", text)
     assert "90% interval holds" in text

@@ -89,7 +89,7 @@ def assert_right(cube, toy):
     for scenario in layout.scenarios:
         (position,) = np.flatnonzero(cube["size"].values == scenario["size"])
         for method, iterations in layout.methods.items():
-            found = cube.isel(scenario=position).sel({"method": method})
+            found = cube.isel(scenario=position).sel(estimator=method)
             cells = [
                 next(toy.compute(scenario, replicate, [Request(method, iterations)]))
                 for replicate in range(toy.replicates)
@@ -102,7 +102,7 @@ def assert_right(cube, toy):
 
 
 def assert_same(cube, other):
-    cube, other = (c.sortby(["scenario", "method"]).compute() for c in (cube, other))
+    cube, other = (c.sortby(["scenario", "estimator"]).compute() for c in (cube, other))
     xr.testing.assert_identical(cube, other)
 
 

@@ -27,7 +27,7 @@ from tests.sweep.toy import Toy
 
 def reasons(store):
     return {
-        (each["scenario"]["size"], each["method"], each["replicate"]): each["reason"]
+        (each["scenario"]["size"], each["estimator"], each["replicate"]): each["reason"]
         for each in status_of(store)["failures"]
     }
 
@@ -54,7 +54,7 @@ def assert_done_cells_right(store, toy):
     stored = {name: cube[name].values for name in cube.variables}
     for cell in map(tuple, np.argwhere(stored["status"] == 1).tolist()):
         scenario = {"size": int(stored["size"][cell[0]]), "colour": "red"}
-        request = Request(stored["method"][cell[1]], stored["iterations_done"][cell])
+        request = Request(stored["estimator"][cell[1]], stored["iterations_done"][cell])
         (expected,) = toy.but(pause=0).compute(scenario, cell[2], [request])
         assert (stored["mean"][cell] == expected["mean"]).all()
         assert (stored["draws"][cell][: request.iterations] == expected["draws"]).all()

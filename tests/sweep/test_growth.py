@@ -132,7 +132,7 @@ def test_plain_xarray_opens_a_store_without_a_warning(store):
         fill(Toy(), store)
         for consolidated in (None, False):
             cube = xr.open_zarr(store, consolidated=consolidated)
-            assert_right(cube, Toy())
+            assert_right(cube.rename(method="estimator"), Toy())
     assert set(cube.attrs) == {"format_version", "study", "job", "seed", "versions"}
     assert cube["status"].attrs["flag_meanings"] == "missing done failed"
     history = zarr.open_group(store, mode="r")["sweep"].attrs["history"]
