@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from resim_dask import Graph, InputError, Knowledge, estimate_accuracy, learn_graph
-from resim_dask.api import spread
 from resim_dask.graphs.cpdag import extension
 from resim_dask.graphs.knowledge import Tier, breaches
 from resim_dask.io.knowledge_files import read_knowledge
 from resim_dask.sources.families import simulate
+from resim_dask.sweep import spread
 from resim_dask.sweep.clusters import local_client
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
