@@ -12,7 +12,7 @@ from benchmarks.harness import Row, ratio, seconds, within
 from resim_dask import learn_graph
 from resim_dask.graphs.accuracy import SCORES, count, scores
 from resim_dask.seeds import stream
-from resim_dask.sources.families import simulate, simulate_dag
+from resim_dask.sources.families import draw_from, simulate
 
 # Variables, edges, rows, data sets, and the targets over tetrad-port and flopsearch.
 SIZES = [
@@ -107,7 +107,7 @@ def run():
     rng, hub = stream(2027, "hard"), np.zeros((31, 31), bool)
     hub[0, 1:] = True
     hard = {
-        "a hub of 30 children, 2,000 rows": simulate_dag("linear", hub, 2000, rng),
+        "a hub of 30 children, 2,000 rows": draw_from("linear", hub, 2000, rng).rows,
         "100 × 2,000, all correlations 0.96": rng.normal(size=(2000, 1))
         + 0.2 * rng.normal(size=(2000, 100)),
     }

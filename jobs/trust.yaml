@@ -11,5 +11,9 @@ scenarios:
     samples: [100, 300, 900]
     variables: 20
     edges: 20
+  - family: [binary, ordinal, categorical, mixed, signed-gaps, mixed-gaps]
+    samples: [100, 300, 900]
+    variables: 20
+    edges: 20
   - {family: linear, samples: 300, variables: 20, edges: [10, 40]}
   - {family: linear, samples: 300, variables: 20, edges: 20, hidden: 3}

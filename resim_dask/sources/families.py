@@ -1,13 +1,16 @@
 """Random causal models to simulate from. To add a family, add its line to FAMILIES."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from resim_dask.data.build import from_rows
-from resim_dask.data.dataset import Dataset
+from resim_dask.data.dataset import Dataset, Kind
 from resim_dask.graphs.cpdag import topological_order
+from resim_dask.graphs.graph import default_names
+from resim_dask.sources.mixed import Variable, as_column, simulate_kinds, with_gaps
 
 # From the parents' values (parent × sample) to the child's.
 Mechanism = Callable[[np.ndarray, Generator], np.ndarray]
@@ -84,16 +87,30 @@ def distorted(parents: np.ndarray, rng: Generator) -> np.ndarray:
     return np.exp(rng.uniform(0.3, 0.7) * total / total.std())
 
 
-FAMILIES: dict[str, Mechanism] = {
-    "linear": linear,
-    "sine": sine,
-    "signed": signed,
-    "weak": weak,
-    "tanh": tanh,
-    "non-gaussian": non_gaussian,
-    "interaction": interaction,
-    "quadratic": quadratic,
-    "distorted": distorted,
+class Family(NamedTuple):
+    # One mechanism for continuous variables, or the kinds to deal out, each with its own.
+    mechanism: Mechanism | tuple[Kind, ...]
+    # The share of the values that are missing at random.
+    gaps: float = 0
+
+
+_MIXED: tuple[Kind, ...] = ("continuous", "binary", "continuous", "ordinal", "categorical")
+FAMILIES = {
+    "linear": Family(linear),
+    "sine": Family(sine),
+    "signed": Family(signed),
+    "weak": Family(weak),
+    "tanh": Family(tanh),
+    "non-gaussian": Family(non_gaussian),
+    "interaction": Family(interaction),
+    "quadratic": Family(quadratic),
+    "distorted": Family(distorted),
+    "binary": Family(("binary",)),
+    "ordinal": Family(("ordinal",)),
+    "categorical": Family(("categorical",)),
+    "mixed": Family(_MIXED),
+    "signed-gaps": Family(signed, gaps=0.1),
+    "mixed-gaps": Family(_MIXED, gaps=0.1),
 }
 
 
@@ -106,10 +123,10 @@ def random_dag(variables: int, edges: int, rng: Generator) -> np.ndarray:
     return dag
 
 
-def simulate(
+def draw(
     family: str, variables: int, edges: int, samples: int, rng: Generator, hidden: int = 0
-) -> tuple[np.ndarray, np.ndarray]:
-    """The true DAG and its rows.
+) -> tuple[np.ndarray, Dataset]:
+    """The true DAG and a table from it.
 
     Each hidden confounder is a further cause of two variables. The truth is the DAG among the
     measured variables, so an edge that only a confounder explains counts as a mistake.
@@ -117,24 +134,34 @@ def simulate(
     dag = np.pad(random_dag(variables, edges, rng), (0, hidden))
     for confounder in range(variables, variables + hidden):
         dag[confounder, rng.choice(variables, 2, replace=False)] = True
-    return dag[:variables, :variables].copy(), simulate_dag(family, dag, samples, rng)[
-        :, :variables
-    ]
+    return dag[:variables, :variables].copy(), draw_from(family, dag, samples, rng, variables)
 
 
-def draw(
-    family: str, variables: int, edges: int, samples: int, rng: Generator, hidden: int = 0
-) -> tuple[np.ndarray, Dataset]:
-    """The true DAG and a table from it."""
-    truth, rows = simulate(family, variables, edges, samples, rng, hidden)
-    return truth, from_rows(rows)
-
-
-def simulate_dag(family: str, dag: np.ndarray, samples: int, rng: Generator) -> np.ndarray:
-    order = topological_order(dag)
+def draw_from(
+    family: str, dag: np.ndarray, samples: int, rng: Generator, measured: int | None = None
+) -> Dataset:
+    """A table of the DAG's first `measured` variables, or of all."""
+    (mechanism, gaps), order = FAMILIES[family], topological_order(dag)
     if order is None:
         raise ValueError("only a DAG can be simulated")
-    columns = np.empty((len(dag), samples))
-    for node in order:
-        columns[node] = FAMILIES[family](columns[dag[:, node]], rng)
-    return columns.T
+    if isinstance(mechanism, tuple):
+        made = simulate_kinds(mechanism, dag, order, samples, rng)[:measured]
+    else:
+        values = np.empty((len(dag), samples))
+        for node in order:
+            values[node] = mechanism(values[dag[:, node]], rng)
+        if not gaps:
+            return from_rows(values[:measured].T)
+        made = [Variable("continuous", each) for each in values[:measured]]
+    made = with_gaps(made, gaps, rng) if gaps else made
+    columns, codes = zip(*map(as_column, default_names(len(made)), made), strict=True)
+    return Dataset(columns, samples, np.array(codes).T)
+
+
+def simulate(
+    family: str, variables: int, edges: int, samples: int, rng: Generator, hidden: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The true DAG and just the rows."""
+    truth, table = draw(family, variables, edges, samples, rng, hidden)
+    assert table.rows is not None
+    return truth, table.rows

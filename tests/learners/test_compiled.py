@@ -11,7 +11,7 @@ from resim_dask.data.build import from_covariance, from_rows
 from resim_dask.graphs.cpdag import cpdag_of, extension
 from resim_dask.learners import learn, make_learner
 from resim_dask.learners.base import LearnerSettings, Problem
-from resim_dask.sources.families import simulate, simulate_dag
+from resim_dask.sources.families import draw_from, simulate
 from tests.plain_graphs import is_dag, members, random_constraints, score
 
 each_learner = pytest.mark.parametrize("name", ["fges", "ges", "boss"])
@@ -104,7 +104,7 @@ def test_random_knowledge_is_obeyed(name):
 def test_a_hub_of_thirty_children(name):
     hub = np.zeros((31, 31), bool)
     hub[0, 1:] = True
-    graph = learn_graph(simulate_dag("linear", hub, 20_000, np.random.default_rng(4)), name)
+    graph = learn_graph(draw_from("linear", hub, 20_000, np.random.default_rng(4)).rows, name)
     assert np.array_equal(graph.matrix, hub | hub.T)
 
 
