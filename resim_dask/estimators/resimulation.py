@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from resim_dask.data.correlation import correlation_of
+from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
 from resim_dask.estimators.base import Case, Estimator, Trials
 from resim_dask.estimators.draws import draw_correlation, draw_rows
@@ -53,18 +54,23 @@ class Resimulation(Estimator):
         self, case: Case, seeds: list[int], progress: Callable[[int], None] | None
     ) -> Iterator[Outcome]:
         size, correlation, rows = case.sample.size, case.sample.correlation, case.sample.rows
-        graph, search, reads_rows = case.graph, case.learner.search, case.learner.reads_rows
+        graph, search, compiled = case.graph, case.learner.search, case.learner.compiled
+        columns = case.sample.columns
         kept, chained = len(graph) - self.redrawn(len(graph)), self.chained
         for seed in seeds:
-            if rows is None or (size > len(graph) and not reads_rows):
+            if rows is None or (size > len(graph) and compiled):
                 dag, redrawn, drawn = draw_correlation(
                     graph, correlation, size, kept, chained, seed
                 )
-                new_rows, relearned, invalid = rows, search(drawn), False
+                new_rows, relearned, invalid = (
+                    rows,
+                    search(Dataset(columns, size, None, drawn)),
+                    False,
+                )
             else:
                 dag, redrawn, new_rows = draw_rows(graph, correlation, rows, kept, chained, seed)
                 drawn = correlation_of(new_rows)
-                relearned = search(new_rows if reads_rows else drawn)
+                relearned = search(Dataset(columns, size, new_rows, drawn))
                 invalid = extension(relearned) is None
             if chained:
                 graph, correlation, rows = graph if invalid else relearned, drawn, new_rows

@@ -50,18 +50,26 @@ def make_learner(
         if function
         else _member(LEARNERS[settings.name])(settings, problem)
     )
+    if others := [column for column in problem.columns if column.kind not in learner.kinds]:
+        raise InputError(
+            f"{settings.name} takes only {' or '.join(sorted(learner.kinds))} columns, and "
+            f"{others[0].name!r} is {others[0].kind}; use fges, ges or boss"
+        )
     return learner
 
 
 def learn(learner: Learner, sample: Dataset) -> np.ndarray:
-    if not learner.reads_rows:
-        return learner.search(sample.correlation)
-    if sample.rows is None:
+    if sample.rows is None and not learner.compiled:
         raise InputError(
             f"{learner.settings.name} needs the rows, not a covariance matrix; "
             "give the table, or use fges, ges or boss"
         )
-    return learner.search(sample.rows)
+    if not learner.gaps and sample.observed is not None:
+        raise InputError(
+            f"{learner.settings.name} cannot use rows with missing values; use fges, ges or boss, "
+            "or leave those rows out with --drop-missing"
+        )
+    return learner.search(sample)
 
 
 @cache

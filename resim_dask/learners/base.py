@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from resim_dask.data.dataset import Column
+from resim_dask.data.dataset import Column, Dataset, Kind
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.settings import Named
 
 DEFAULT_PENALTY = 2.0
+ALL_KINDS: frozenset[Kind] = frozenset(get_args(Kind))
 
 
 class LearnerSettings(Named):
@@ -47,15 +48,15 @@ class Problem(NamedTuple):
 class Learner(NamedTuple):
     """A learner set up for one problem. It can be sent to a worker."""
 
-    # From the rows (size × variables) if `reads_rows`, else from the correlation matrix,
-    # to a C-ordered boolean matrix: [i, j] for i → j, both ways for an undirected edge.
-    search: Callable[[np.ndarray], np.ndarray]
-    reads_rows: bool
+    # From a table to a C-ordered boolean matrix: [i, j] for i → j, both ways for an undirected
+    # edge.
+    search: Callable[[Dataset], np.ndarray]
     # As really used: defaults filled in.
     settings: LearnerSettings
     problem: Problem
-
-    @property
-    def compiled(self) -> bool:
-        """Whether it is one of our kernels, which release the interpreter's lock."""
-        return not self.reads_rows
+    # Whether it is one of our kernels, which release the interpreter's lock, always give a CPDAG,
+    # and need only the correlations of a continuous table.
+    compiled: bool = False
+    # The kinds of column that it takes, and whether they may have gaps.
+    kinds: frozenset[Kind] = ALL_KINDS
+    gaps: bool = True

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
 from resim_dask.learners.ges import GES_PHASES, GreedySearch, greedy_search
@@ -17,8 +18,8 @@ _MAX_ROUNDS = 200
 class OrderSearch:
     finish: GreedySearch
 
-    def __call__(self, correlation: np.ndarray) -> np.ndarray:
-        rules = self.finish
+    def __call__(self, data: Dataset) -> np.ndarray:
+        rules, correlation = self.finish, data.correlation
         turns = first_order(correlation, rules.banned, rules.required)
         order, dag, idle = turns.copy(), rules.required.copy(), 0
         limits = (rules.banned, rules.required, rules.threshold, rules.max_parents)
@@ -32,4 +33,4 @@ def build(settings: LearnerSettings, problem: Problem) -> Learner:
     if settings.max_degree is not None:
         raise InputError("boss has no max_degree; leave it out, or use fges or ges")
     finish, used = greedy_search(settings, problem, GES_PHASES)
-    return Learner(OrderSearch(finish), False, used, problem)
+    return Learner(OrderSearch(finish), used, problem, compiled=True)

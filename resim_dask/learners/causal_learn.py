@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import Graph
@@ -27,8 +28,9 @@ class AdaptedSearch:
     option: float | None
     problem: Problem
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        order = np.argsort(self.problem.names)
+    def __call__(self, data: Dataset) -> np.ndarray:
+        rows, order = data.rows, np.argsort(self.problem.names)
+        assert rows is not None
         centred = rows[:, order] - rows.mean(axis=0)[order]
         constraints = Constraints(
             *(part[np.ix_(order, order)] for part in self.problem.constraints)
@@ -80,7 +82,8 @@ def _adapt(
         )
     used = default | given
     search = AdaptedSearch(algorithm, next(iter(used.values()), None), problem)
-    return Learner(search, True, settings.model_copy(update=used), problem)
+    settings = settings.model_copy(update=used)
+    return Learner(search, settings, problem, kinds=frozenset({"continuous"}), gaps=False)
 
 
 def _refuse_knowledge(settings: LearnerSettings, problem: Problem) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
 from resim_dask.graphs.graph import Graph, default_names, is_causal_learn
 from resim_dask.graphs.knowledge import Knowledge, breaches
@@ -30,10 +31,11 @@ class FunctionSearch:
     options: dict[str, Any]
     problem: Problem
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
+    def __call__(self, data: Dataset) -> np.ndarray:
         import pandas as pd
 
-        names = self.problem.names
+        names, rows = self.problem.names, data.rows
+        assert rows is not None
         frame = pd.DataFrame(np.array(rows), columns=list(names), copy=False)
         try:
             with _repeatable(zlib.crc32(rows[0].tobytes())):
@@ -75,9 +77,7 @@ def build(settings: LearnerSettings, problem: Problem, function: Callable[..., A
             f"function a parameter called {option}"
         )
     plug_in = function if isinstance(function, PlugIn) else PlugIn(function)
-    return Learner(
-        FunctionSearch(plug_in, settings.name, options, problem), True, settings, problem
-    )
+    return Learner(FunctionSearch(plug_in, settings.name, options, problem), settings, problem)
 
 
 def _as_graph(returned: Any, names: tuple[str, ...]) -> Graph:

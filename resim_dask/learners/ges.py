@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
 from resim_dask.graphs.bitsets import Word, word_for
 from resim_dask.learners.base import DEFAULT_PENALTY, Learner, LearnerSettings, Problem
@@ -27,6 +28,9 @@ class GreedySearch(NamedTuple):
     max_parents: int
     word: Word
 
+    def __call__(self, data: Dataset) -> np.ndarray:
+        return self.run(data.correlation)
+
     def run(self, correlation: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
         graph, left = (self.required if start is None else start).copy(), self
         while (finished := run_phases(correlation, graph, *left)) < len(left.phases):
@@ -36,12 +40,12 @@ class GreedySearch(NamedTuple):
 
 def build_ges(settings: LearnerSettings, problem: Problem) -> Learner:
     search, used = greedy_search(settings, problem, GES_PHASES)
-    return Learner(search.run, False, used, problem)
+    return Learner(search, used, problem, compiled=True)
 
 
 def build_fges(settings: LearnerSettings, problem: Problem) -> Learner:
     search, used = greedy_search(settings, problem, FGES_PHASES)
-    return Learner(search.run, False, used, problem)
+    return Learner(search, used, problem, compiled=True)
 
 
 def greedy_search(

@@ -33,8 +33,8 @@ def test_repeatable_and_confident_on_easy_data_which_it_leaves_alone(name):
         counts[:, 3] <= counts[:, 0]
     ).all()
     assert summarise(estimator, counts, 6).value[:2].min() > 0.85
-    for after, before in zip(case.sample, case_of().sample, strict=True):
-        assert np.array_equal(after, before)
+    assert np.array_equal(case.sample.rows, case_of().sample.rows)
+    assert np.array_equal(case.sample.correlation, case_of().sample.correlation)
 
 
 @pytest.mark.parametrize("name", ["fsim", "hsim", "hsim-chained"])

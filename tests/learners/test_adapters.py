@@ -61,7 +61,7 @@ def test_pc_is_causal_learns(collider):
         settings, Problem(continuous_columns(tuple("abcdef")), 120, Constraints.none(6))
     )
     theirs = pc(frame.to_numpy(), 0.2, show_progress=False)
-    assert np.array_equal(learner.search(frame.to_numpy()), Graph.coerce(theirs).matrix)
+    assert np.array_equal(learner.search(as_dataset(frame)), Graph.coerce(theirs).matrix)
 
 
 @pytest.mark.parametrize("learner", ["cl-ges", "grasp"])
