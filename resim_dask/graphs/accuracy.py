@@ -1,4 +1,4 @@
-"""How a learned graph compares with a true DAG: six counts, and the scores made from them."""
+"""How a learned graph compares with the truth: six counts, and the scores made from them."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from resim_dask.errors import InputError
 from resim_dask.graphs.graph import Graph
+from resim_dask.graphs.marks import adjacencies, arrows, is_pag
 
 COUNTS = (
     "shared_adjacencies",
@@ -17,21 +18,44 @@ COUNTS = (
 )
 MEASURES = ("AR", "AP", "OR", "OP")
 SCORES = (*MEASURES, "F1", "OF1", "SHD")
-
-
-def adjacencies(graphs: np.ndarray) -> np.ndarray:
-    return graphs | graphs.swapaxes(-1, -2)
-
-
-def arrows(graphs: np.ndarray) -> np.ndarray:
-    return graphs & ~graphs.swapaxes(-1, -2)
+_PAIRS_AT_ONCE = 1 << 20
 
 
 def count(truth: np.ndarray, learned: np.ndarray, scored: np.ndarray | bool = True) -> np.ndarray:
-    """The six counts over the scored pairs. Stacks of boolean matrices broadcast."""
+    """The six counts over the scored pairs. Stacks of matrices, in either form, broadcast."""
+    return _count(adjacencies(truth), arrows(truth), learned, scored)
+
+
+def count_against(
+    true_arrows: np.ndarray, confounded: np.ndarray | None, learned: np.ndarray
+) -> np.ndarray:
+    """Truth × COUNTS, for one graph's matrix against a stack of truths.
+
+    A truth is its arrows, which may form cycles, and the pairs that share a hidden cause. A DAG or
+    CPDAG is held to the arrows, and a PAG to the ancestral graph that both imply.
+    """
+    parts = []
+    # A few at a time: on hundreds of variables the whole stack is 100 MB.
+    step = _PAIRS_AT_ONCE // learned.size + 1
+    for at in range(0, len(true_arrows), step):
+        heads = true_arrows[at : at + step]
+        if is_pag(learned):
+            from resim_dask.graphs.hidden import ancestral
+
+            shared = np.zeros_like(heads) if confounded is None else confounded[at : at + step]
+            joined, heads = ancestral(heads, shared)
+        else:
+            joined = adjacencies(heads)
+        parts.append(_count(joined, heads, learned, True))
+    return np.concatenate(parts)
+
+
+def _count(
+    joined: np.ndarray, heads: np.ndarray, learned: np.ndarray, scored: np.ndarray | bool
+) -> np.ndarray:
     counts = []
-    for feature, cells_each in ((adjacencies, 2), (arrows, 1)):
-        true, found = np.broadcast_arrays(feature(truth) & scored, feature(learned) & scored)
+    for true, found, cells_each in ((joined, adjacencies(learned), 2), (heads, arrows(learned), 1)):
+        true, found = np.broadcast_arrays(true & scored, found & scored)
         counts += [_cells(part) // cells_each for part in (true & found, true, found)]
     return np.stack(counts, axis=-1)
 
@@ -41,8 +65,11 @@ def _cells(graphs: np.ndarray) -> np.ndarray:
     return np.bitwise_count(packed).sum(axis=-1, dtype=np.int64)
 
 
-def scores(counts: np.ndarray) -> np.ndarray:
-    """From [..., COUNTS] to [..., SCORES]; 0/0 is NaN."""
+def scores(counts: np.ndarray, pag: bool = False) -> np.ndarray:
+    """From [..., COUNTS] to [..., SCORES]; 0/0 is NaN.
+
+    So is the SHD of a PAG, which the counts do not settle: an edge may have two arrowheads.
+    """
     shared, true, learned, shared_arrows, true_arrows, learned_arrows = np.moveaxis(
         np.asarray(counts, dtype=np.float64), -1, 0
     )
@@ -56,7 +83,7 @@ def scores(counts: np.ndarray) -> np.ndarray:
                 2 * shared / (true + learned),
                 2 * shared_arrows / (true_arrows + learned_arrows),
                 # Every pair that either graph joins, less those with the same arrow in both.
-                true + learned - shared - shared_arrows,
+                true + learned - shared - shared_arrows + (np.nan if pag else 0),
             ],
             axis=-1,
         )

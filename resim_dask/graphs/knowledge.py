@@ -9,6 +9,7 @@ import numpy as np
 from resim_dask.errors import InputError
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import Graph
+from resim_dask.graphs.marks import directed, possibly_directed
 from resim_dask.graphs.names import Columns
 
 Pair = tuple[str, str]
@@ -103,9 +104,11 @@ class Knowledge:
 
 def breaches(graph: Graph, constraints: Constraints) -> list[str]:
     """How the graph breaks the knowledge. An undirected edge may be forbidden one way."""
-    matrix, names = graph.matrix, graph.names
+    matrix, names = possibly_directed(graph.matrix), graph.names
     allowed = matrix & ~constraints.forbidden
-    banned = np.argwhere(matrix & ~(allowed | allowed.T))
+    # A PAG's circle leaves room for a hidden cause, which no knowledge forbids.
+    claimed = directed(graph.matrix) if graph.is_pag else matrix
+    banned = np.argwhere(claimed & ~(allowed | allowed.T))
     lacking = np.argwhere(constraints.required & ~matrix)
     return [f"has the forbidden edge {names[i]} --> {names[j]}" for i, j in banned] + [
         f"lacks the required edge {names[i]} --> {names[j]}" for i, j in lacking

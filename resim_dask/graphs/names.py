@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
+
+import numpy as np
 
 from resim_dask.errors import InputError
 from resim_dask.wording import listed
@@ -63,3 +65,33 @@ def as_names(given: Any) -> list[str]:
         return []
     several = hasattr(given, "__iter__") and not isinstance(given, str)
     return [str(name) for name in (given if several else [given])]
+
+
+def by_label(
+    values: np.ndarray, rows: Iterable[Any], columns: Iterable[Any]
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """A square matrix with its rows in its columns' order, and their labels."""
+    down, across, size = distinct(rows), distinct(columns), len(values)
+    # pandas counts unlabelled rows from 0, and R from 1.
+    unlabelled = ((), numbers(size), numbers(size + 1)[1:])
+    if not across or (set(down) != set(across) and (down in unlabelled or across in unlabelled)):
+        return values, across if down in unlabelled else down
+    places = list(map(Columns(down).find, across))
+    if len(set(places) - {None}) < size:
+        raise InputError(
+            f"the matrix has the rows {listed(down)} but the columns {listed(across)}; "
+            "give both the same labels"
+        )
+    return values[np.array(places, int)], across
+
+
+def numbers(variables: int) -> tuple[str, ...]:
+    return tuple(map(str, range(variables)))
+
+
+def distinct(names: Iterable[Any]) -> tuple[str, ...]:
+    labels = tuple(map(str, names))
+    if len(set(labels)) < len(labels):
+        repeated = [name for name in dict.fromkeys(labels) if labels.count(name) > 1]
+        raise InputError(f"the graph has more than one variable called {listed(repeated)}")
+    return labels

@@ -13,9 +13,14 @@ from resim_dask.wording import counted, listed
 def usable_graph(
     graph: Graph, constraints: Constraints, whose: str, mend_cycles: bool = False
 ) -> tuple[Graph, tuple[str, ...]]:
-    """A graph that obeys the knowledge and has a DAG extension, and a note on any change."""
+    """A graph that obeys the knowledge and has a DAG extension, and a note on any change.
+
+    A PAG is judged as it is, even one that no ancestral graph fits.
+    """
     if broken := breaches(graph, constraints):
         raise InputError(f"{whose} breaks the knowledge: it {listed(broken, str, 3)}")
+    if graph.is_pag:
+        return graph, ()
     if (cycle := graph.cycle()) and not mend_cycles:
         raise InputError(
             f"{whose} has the cycle {' --> '.join(cycle)}; accuracy is defined for graphs "
@@ -25,7 +30,7 @@ def usable_graph(
     matrix = graph.matrix & ~(undirected & (constraints.forbidden | constraints.required.T))
     reason = "left edges undirected that the knowledge directs"
     if extension(matrix) is None:
-        matrix = _extendable(matrix, constraints, np.argsort(graph.names).tolist())
+        matrix = extendable(matrix, constraints, np.argsort(graph.names).tolist())
         reason = "has edges that no DAG can direct without a cycle or a new collider"
     if np.array_equal(matrix, graph.matrix):
         return graph, ()
@@ -43,7 +48,7 @@ def usable_graph(
     )
 
 
-def _extendable(pdag: np.ndarray, constraints: Constraints, by_name: list[int]) -> np.ndarray:
+def extendable(pdag: np.ndarray, constraints: Constraints, by_name: list[int]) -> np.ndarray:
     """Dor and Tarsi's removal of sinks. Where none qualifies, make one by the fewest changes."""
     mended, left, order = pdag.copy(), pdag.copy(), by_name
     while order:
@@ -57,7 +62,7 @@ def _extendable(pdag: np.ndarray, constraints: Constraints, by_name: list[int]) 
             mended[turned, sink] = ~constraints.forbidden[turned, sink]
             # A dropped edge may unshield a pair that an earlier sink relied on.
             if not mended[turned, sink].all():
-                return _extendable(mended, constraints, by_name)
+                return extendable(mended, constraints, by_name)
         left[sink] = left[:, sink] = False
         order = [node for node in order if node != sink]
     return mended

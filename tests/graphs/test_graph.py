@@ -8,6 +8,9 @@ import pytest
 from resim_dask import Graph, InputError
 
 GRAPH = Graph.from_edges([("a", "b"), ("c", "---", "b")], "abcd")
+PAG = Graph.from_edges(
+    [("b", "<-o", "a"), ("c", "<->", "b"), ("c", "d"), ("e", "o-o", "a"), ("e", "o--", "f")]
+)
 MATRIX = np.array([[0, 1, 0, 0], [0, 0, 1, 0], [0, 1, 0, 0], [0, 0, 0, 0]])
 
 
@@ -52,6 +55,25 @@ def test_coerce_matches_by_name_or_else_by_position():
     assert Graph.coerce(named, ["X2", "X1"]).edges == named.edges
 
 
+def test_a_frames_labels_are_matched_wherever_it_enters():
+    frame = pd.DataFrame(MATRIX, list("abcd"), list("abcd")).iloc[::-1, [2, 0, 1, 3]]
+    only_rows = pd.DataFrame(GRAPH.over("dcba").to_numpy(), list("dcba"))
+    for form in (frame, only_rows, pd.DataFrame(MATRIX)):
+        assert np.array_equal(Graph.from_numpy(form, "abcd").matrix, MATRIX)
+        assert Graph(form, "abcd") == GRAPH
+    assert Graph.from_numpy(-0.3 * frame.T, convention="column-to-row") == GRAPH
+
+
+def test_a_pag_keeps_its_marks():
+    assert list(map(str, PAG.edges)) == ["a o-> b", "a o-o e", "b <-> c", "c --> d", "f --o e"]
+    codes = PAG.over("abcdef").to_numpy("causal-learn")
+    assert (codes[0, 1], codes[1, 0]) == (2, 1)
+    assert Graph.from_numpy(codes, "abcdef", "causal-learn") == PAG
+    assert Graph.coerce(PAG.to_networkx()) == PAG == Graph.coerce((PAG.to_causal_learn(), []))
+    assert PAG.is_pag and not GRAPH.is_pag and not PAG.cycle()
+    assert Graph.coerce(GRAPH.as_pag().to_causal_learn()).is_pag
+
+
 def test_a_graph_shares_no_memory_with_its_caller():
     matrix = MATRIX.astype(bool)
     graph = Graph(matrix, "abcd")
@@ -71,8 +93,11 @@ def test_cycle():
     [
         (lambda: Graph([[0, -1], [1, 0]], "ab"), "only 0 and 1.*causal-learn"),
         (lambda: Graph.from_numpy([[0, 0.7], [0, 0]]), "only 0 and 1"),
-        (lambda: Graph.from_numpy([[0, 1], [1, 0]], "ab", "causal-learn"), "a <-> b"),
-        (lambda: Graph.from_numpy([[0, 2], [1, 0]], "ab", "causal-learn"), "a o-> b"),
+        (lambda: Graph.from_numpy([[0, 1], [0, 0]], "ab", "causal-learn"), "have 1 and 0"),
+        (lambda: Graph.from_numpy([[0, np.nan], [0, 0]], "ab", "row-to-column"), "has nan"),
+        (lambda: Graph.from_numpy(pd.DataFrame(MATRIX, [*"abcx"], [*"abcd"])), "same labels"),
+        (lambda: Graph.from_numpy(pd.DataFrame(MATRIX, None, [*"abcd"]), "wxyz"), "not a column"),
+        (lambda: PAG.to_numpy(), "cannot hold a PAG"),
         (lambda: Graph.from_numpy(np.eye(2)), "to itself"),
         (lambda: Graph.from_numpy(np.zeros((2, 3))), "square"),
         (lambda: Graph.from_numpy(MATRIX, "ab"), "4 rows for 2 variables"),
