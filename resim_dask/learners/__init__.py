@@ -17,6 +17,7 @@ LEARNERS = {
     "ges": "ges:build_ges",
     "boss": "boss:build",
     "pc": "causal_learn:build_pc",
+    "fci": "causal_learn:build_fci",
     "cl-ges": "causal_learn:build_ges",
     "grasp": "causal_learn:build_grasp",
     "direct-lingam": "causal_learn:build_direct_lingam",

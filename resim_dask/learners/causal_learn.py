@@ -1,4 +1,4 @@
-"""causal-learn's PC, GES, GRaSP and DirectLiNGAM, through one adapter."""
+"""causal-learn's PC, FCI, GES, GRaSP and DirectLiNGAM, through one adapter."""
 
 import random
 import threading
@@ -14,9 +14,11 @@ from resim_dask.errors import InputError
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import Graph
 from resim_dask.learners.base import DEFAULT_PENALTY, Learner, LearnerSettings, Problem
+from resim_dask.wording import listed
 
 DEFAULT_ALPHA = 0.05
-Algorithm = Callable[[np.ndarray, Any, Constraints], np.ndarray]
+Algorithm = Callable[[Dataset, Any, Constraints], np.ndarray]
+_BDEU: dict[str, Any] = {"score_func": "local_score_BDeu"}
 _SHUFFLING = threading.Lock()
 
 
@@ -31,29 +33,33 @@ class AdaptedSearch:
     def __call__(self, data: Dataset) -> np.ndarray:
         rows, order = data.rows, np.argsort(self.problem.names)
         assert rows is not None
-        centred = rows[:, order] - rows.mean(axis=0)[order]
-        constraints = Constraints(
-            *(part[np.ix_(order, order)] for part in self.problem.constraints)
-        )
-        graph = np.empty((len(order), len(order)), dtype=np.bool_)
-        graph[np.ix_(order, order)] = self.algorithm(
-            centred / centred.std(axis=0), self.option, constraints
-        )
-        return graph
+        columns, values = tuple(data.columns[k] for k in order), rows[:, order]
+        scaled = data.level_counts[order] == 0
+        centred = values[:, scaled] - np.nanmean(values[:, scaled], axis=0)
+        values[:, scaled] = centred / np.nanstd(centred, axis=0)
+        there, back = np.ix_(order, order), np.ix_(*[np.argsort(order)] * 2)
+        constraints = Constraints(*(part[there] for part in self.problem.constraints))
+        return self.algorithm(Dataset(columns, data.size, values), self.option, constraints)[back]
 
 
 def build_pc(settings: LearnerSettings, problem: Problem) -> Learner:
-    return _adapt(_pc, settings, problem, alpha=DEFAULT_ALPHA)
+    from resim_dask.learners.constraint_based import pc
+
+    return _adapt(pc, settings, problem, alpha=DEFAULT_ALPHA)._replace(gaps=True)
+
+
+def build_fci(settings: LearnerSettings, problem: Problem) -> Learner:
+    from resim_dask.learners.constraint_based import fci
+
+    return _adapt(fci, settings, problem, alpha=DEFAULT_ALPHA)._replace(gaps=True)
 
 
 def build_ges(settings: LearnerSettings, problem: Problem) -> Learner:
-    _refuse_knowledge(settings, problem)
-    return _adapt(_ges, settings, problem, penalty=DEFAULT_PENALTY)
+    return _scored(_ges, settings, problem)
 
 
 def build_grasp(settings: LearnerSettings, problem: Problem) -> Learner:
-    _refuse_knowledge(settings, problem)
-    return _adapt(_grasp, settings, problem, penalty=DEFAULT_PENALTY)
+    return _scored(_grasp, settings, problem)
 
 
 def build_direct_lingam(settings: LearnerSettings, problem: Problem) -> Learner:
@@ -65,7 +71,26 @@ def build_direct_lingam(settings: LearnerSettings, problem: Problem) -> Learner:
             "direct-lingam takes knowledge only as tiers that hold every variable; "
             "for this knowledge use fges, ges, boss or pc"
         )
-    return _adapt(_direct_lingam, settings, problem)
+    return _adapt(_direct_lingam, settings, problem)._replace(kinds=frozenset({"continuous"}))
+
+
+def _scored(algorithm: Algorithm, settings: LearnerSettings, problem: Problem) -> Learner:
+    """BDeu for a discrete table. Otherwise the Gaussian BIC, which a category has no place in."""
+    if problem.constraints.any():
+        raise InputError(f"{settings.name} takes no knowledge; use fges, ges, boss or pc")
+    if all(column.levels for column in problem.columns):
+        if settings.penalty is not None:
+            raise InputError(
+                f"{settings.name} scores a discrete table by BDeu, which has no penalty; "
+                "leave the penalty out, or use fges, ges or boss"
+            )
+        return _adapt(algorithm, settings, problem)
+    if categorical := [column.name for column in problem.columns if column.kind == "categorical"]:
+        raise InputError(
+            f"{settings.name} has no score for categorical columns ({listed(categorical)}) beside "
+            "continuous ones; use fges, ges, boss or pc"
+        )
+    return _adapt(algorithm, settings, problem, penalty=DEFAULT_PENALTY)
 
 
 def _adapt(
@@ -83,65 +108,30 @@ def _adapt(
     used = default | given
     search = AdaptedSearch(algorithm, next(iter(used.values()), None), problem)
     settings = settings.model_copy(update=used)
-    return Learner(search, settings, problem, kinds=frozenset({"continuous"}), gaps=False)
+    return Learner(search, settings, problem, gaps=False)
 
 
-def _refuse_knowledge(settings: LearnerSettings, problem: Problem) -> None:
-    if problem.constraints.any():
-        raise InputError(f"{settings.name} takes no knowledge; use fges, ges, boss or pc")
-
-
-def _pc(rows: np.ndarray, alpha: float, constraints: Constraints) -> np.ndarray:
-    """The steps of causal-learn's `pc`, which by itself would remove a required edge."""
-    from causallearn.utils.cit import FisherZ
-    from causallearn.utils.PCUtils import Meek, SkeletonDiscovery, UCSepset
-    from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
-    from causallearn.utils.PCUtils.BackgroundKnowledgeOrientUtils import (
-        orient_by_background_knowledge,
-    )
-
-    forbidden, required = constraints
-    kept = required | required.T
-
-    class Test(FisherZ):
-        def __call__(self, x: int, y: int, given: Any = None) -> float:
-            return 0.0 if kept[x, y] else super().__call__(x, y, given)
-
-    knowledge = BackgroundKnowledge()
-    # Looked up by position (the nodes are X1, X2, …), where its own rules are scanned in turn.
-    knowledge.is_forbidden = _rule(forbidden | required.T)
-    knowledge.is_required = _rule(required)
-    graph = SkeletonDiscovery.skeleton_discovery(
-        rows, alpha, Test(rows), background_knowledge=knowledge, show_progress=False
-    )
-    orient_by_background_knowledge(graph, knowledge)
-    graph = Meek.meek(UCSepset.uc_sepset(graph, 2, knowledge), knowledge)
-    return Graph.from_causal_learn(graph).matrix
-
-
-def _rule(matrix: np.ndarray) -> Callable[[Any, Any], bool]:
-    return lambda cause, effect: bool(matrix[int(cause.name[1:]) - 1, int(effect.name[1:]) - 1])
-
-
-def _ges(rows: np.ndarray, penalty: float, constraints: Constraints) -> np.ndarray:
+def _ges(data: Dataset, penalty: float | None, constraints: Constraints) -> np.ndarray:
     from causallearn.search.ScoreBased.GES import ges
 
-    return Graph.from_causal_learn(ges(rows, lambda_value=penalty / 2)).matrix
+    score = _BDEU if penalty is None else {"lambda_value": penalty / 2}
+    return Graph.from_causal_learn(ges(data.rows, **score)).matrix
 
 
-def _grasp(rows: np.ndarray, penalty: float, constraints: Constraints) -> np.ndarray:
+def _grasp(data: Dataset, penalty: float | None, constraints: Constraints) -> np.ndarray:
     from causallearn.search.PermutationBased import GRaSP
 
+    score = _BDEU if penalty is None else {"parameters": {"lambda_value": penalty / 2}}
     # It shuffles with Python's shared generator and takes no seed.
     with _SHUFFLING, patch.object(GRaSP, "random", random.Random(0)):
-        graph = GRaSP.grasp(rows, parameters={"lambda_value": penalty / 2}, verbose=False)
+        graph = GRaSP.grasp(data.rows, verbose=False, **score)
     return Graph.from_causal_learn(graph).matrix
 
 
-def _direct_lingam(rows: np.ndarray, _: None, constraints: Constraints) -> np.ndarray:
+def _direct_lingam(data: Dataset, _: None, constraints: Constraints) -> np.ndarray:
     from causallearn.search.FCMBased.lingam import DirectLiNGAM
 
     # Its matrices are [effect, cause]; 0 forbids a path and -1 leaves it open.
     prior = np.where(constraints.forbidden.T, 0, -1) if constraints.any() else None
-    weights = DirectLiNGAM(random_state=0, prior_knowledge=prior).fit(rows).adjacency_matrix_
+    weights = DirectLiNGAM(random_state=0, prior_knowledge=prior).fit(data.rows).adjacency_matrix_
     return (weights.T != 0) & ~constraints.forbidden

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from resim_dask.data.dataset import Dataset
+from resim_dask.data.dataset import Column, Dataset
 from resim_dask.errors import InputError
 from resim_dask.graphs.graph import Graph, default_names, is_causal_learn
 from resim_dask.graphs.knowledge import Knowledge, breaches
@@ -32,11 +32,9 @@ class FunctionSearch:
     problem: Problem
 
     def __call__(self, data: Dataset) -> np.ndarray:
-        import pandas as pd
-
         names, rows = self.problem.names, data.rows
         assert rows is not None
-        frame = pd.DataFrame(np.array(rows), columns=list(names), copy=False)
+        frame = _frame(data.columns, rows)
         try:
             with _repeatable(zlib.crc32(rows[0].tobytes())):
                 returned = self.function(frame, **self.options)
@@ -57,7 +55,7 @@ class FunctionSearch:
 
 
 def build(settings: LearnerSettings, problem: Problem, function: Callable[..., Any]) -> Learner:
-    """Options and knowledge reach the function through parameters of the same name."""
+    """Options, knowledge and kinds reach the function through parameters of the same name."""
     options = settings.model_dump(exclude={"name"}, exclude_none=True)
     if "max_degree" in options:
         options["max_degree"] = settings.degree_cap(problem.size)
@@ -76,8 +74,26 @@ def build(settings: LearnerSettings, problem: Problem, function: Callable[..., A
             f"the learner {settings.name} would ignore {option}; leave that out, or give the "
             f"function a parameter called {option}"
         )
+    if "kinds" in parameters:
+        options["kinds"] = {column.name: column.kind for column in problem.columns}
     plug_in = function if isinstance(function, PlugIn) else PlugIn(function)
     return Learner(FunctionSearch(plug_in, settings.name, options, problem), settings, problem)
+
+
+def _frame(columns: tuple[Column, ...], rows: np.ndarray) -> Any:
+    """The user's values: numbers stay numbers, whatever their kind, and labels are categories."""
+    import pandas as pd
+
+    frame = pd.DataFrame(np.array(rows), columns=[column.name for column in columns], copy=False)
+    for (name, kind, levels), values in zip(columns, rows.T, strict=True):
+        if levels:
+            codes = np.nan_to_num(values, nan=-1).astype(np.int64)
+            if any(isinstance(level, str) for level in levels):
+                frame[name] = pd.Categorical.from_codes(codes, levels, ordered=kind == "ordinal")
+            else:
+                frame[name] = np.array([*levels, np.nan])[codes]
+    frame.attrs["kinds"] = {column.name: column.kind for column in columns}
+    return frame
 
 
 def _as_graph(returned: Any, names: tuple[str, ...]) -> Graph:
@@ -86,7 +102,7 @@ def _as_graph(returned: Any, names: tuple[str, ...]) -> Graph:
     if is_causal_learn(returned):
         returned = Graph.from_causal_learn(returned)
         if returned.names == default_names(len(names)):
-            returned = returned.matrix
+            returned = Graph(returned.matrix, names)
     return Graph.coerce(returned, names)
 
 

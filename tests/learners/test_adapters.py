@@ -42,14 +42,16 @@ def test_arrows_point_the_right_way(collider, learner):
 
 
 @pytest.mark.filterwarnings("ignore:The graph from pc")
-@pytest.mark.parametrize("learner", ADAPTED)
+@pytest.mark.parametrize("learner", [*ADAPTED, "fci"])
 def test_order_units_and_shared_random_state_make_no_difference(learner):
-    frame, state = dense(1), random.getstate()
+    frame = dense(1)
     other = (frame * [1e-9, 1e9, 1, 1, 5, 1] + [0, 0, 1e6, 0, 0, 0]).iloc[:, [3, 0, 5, 1, 4, 2]]
+    # The state is taken after the first call, since importing rich draws a number.
     first = learn_graph(frame, learner)
-    assert random.getstate() == state
     random.seed(9)
+    state = random.getstate()
     assert learn_graph(other, learner) == first
+    assert random.getstate() == state
 
 
 def test_pc_is_causal_learns(collider):
