@@ -1,13 +1,13 @@
 """What the resimulation and case studies share: learners, methods, and the cells they fill."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
 
 from resim_dask.data.build import from_rows
-from resim_dask.data.dataset import continuous_columns
+from resim_dask.data.dataset import Dataset, continuous_columns
 from resim_dask.errors import naming_field
 from resim_dask.estimators import make_estimator
 from resim_dask.estimators.base import Case, Estimator
@@ -20,6 +20,7 @@ from resim_dask.learners.base import Learner, LearnerSettings, Problem
 from resim_dask.plugins.functions import PlugIn, fingerprint, name_of
 from resim_dask.sources.families import simulate
 from resim_dask.studies.job import Job
+from resim_dask.sweep.grid import scenario_label
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
 
 # For what all methods share: the data and the learned graph. Each method has a version too.
@@ -69,8 +70,21 @@ class AccuracyJob(Job):
         )
 
 
+class Learned(NamedTuple):
+    """A data set as all of its cells need it."""
+
+    graph: np.ndarray
+    repaired: bool
+    # The values that the methods share.
+    shared: Values
+    # None if the study holds it.
+    sample: Dataset | None = None
+
+
 class AccuracyStudy:
     """The part of a Study that does not depend on where the data come from."""
+
+    steps: ClassVar[tuple[str, ...]]
 
     def __init__(
         self, settings: AccuracyJob, learners: Iterable[LearnerSettings], given: Functions
@@ -139,9 +153,13 @@ class AccuracyStudy:
         divisible = [label for label, own in self.estimators.items() if own.splits]
         replicates, governed = self.settings.replicates, self.governed(scenarios)
         numerics = {label: own.numerics_version for label, own in self.estimators.items()}
-        return Layout(
-            scenarios, methods, replicates, variables, labels, divisible, governed, numerics
-        )
+        compiled = {
+            name: not own and make_learner(LearnerSettings(name=name), free_problem(4, 50)).compiled
+            for name, own in self.functions.items()
+        }
+        isolated = {scenario_label(s) for s in scenarios if not compiled[self.settings_of(s).name]}
+        held = variables, labels, divisible, governed, numerics
+        return Layout(scenarios, methods, replicates, *held, self.steps, isolated)
 
     def cell(
         self, case: Case, seed: np.random.SeedSequence, request: Request, repaired: bool

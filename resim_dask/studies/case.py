@@ -24,6 +24,7 @@ from resim_dask.studies.accuracy_cells import (
     AccuracyJob,
     AccuracyStudy,
     Functions,
+    Learned,
     name_functions,
 )
 from resim_dask.studies.job import MAX_REPLICATES, Scenarios
@@ -52,6 +53,8 @@ class CaseJob(AccuracyJob):
 
 
 class CaseStudy(AccuracyStudy):
+    steps = ("learn_graph",)
+
     def __init__(self, job: CaseJob, folder: Path, functions: Functions) -> None:
         super().__init__(
             job, (job.learner_for(choice.learner) for choice in job.scenarios), functions
@@ -105,17 +108,25 @@ class CaseStudy(AccuracyStudy):
             **{f"graph {name}": _digest(graph.matrix) for name, (graph, _) in self.graphs.items()},
         }
 
-    def compute(
-        self, scenario: Scenario, replicate: int, requests: Sequence[Request]
-    ) -> Iterator[Values]:
-        learner = self.learner(self.settings_of(scenario), self.problem)
+    def learn_graph(self, scenario: Scenario, replicate: int) -> Learned:
         graph, repairs = self.graphs.get(str(scenario["graph"])) or first_graph(
-            learner, self.sample
+            self.learner(self.settings_of(scenario), self.problem), self.sample
         )
+        return Learned(graph.matrix, bool(repairs), {})
+
+    def compute(
+        self,
+        scenario: Scenario,
+        replicate: int,
+        requests: Sequence[Request],
+        learned: Learned | None = None,
+    ) -> Iterator[Values]:
+        graph, repaired, *_ = learned or self.learn_graph(scenario, replicate)
+        case = Case(self.sample, graph, self.learner(self.settings_of(scenario), self.problem))
         for request in requests:
             # Scenarios share their streams, so that learners are compared on like draws.
             seed = seed_sequence(self.settings.seed, request.method, replicate)
-            yield self.cell(Case(self.sample, graph.matrix, learner), seed, request, bool(repairs))
+            yield self.cell(case, seed, request, repaired)
 
 
 _SETTINGS = ("data", "learner", "penalty", "graph")

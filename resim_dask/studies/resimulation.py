@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from resim_dask.data.build import MAX_VARIABLES, check_size
+from resim_dask.data.dataset import Dataset
 from resim_dask.errors import look_up
 from resim_dask.estimators.base import Case
 from resim_dask.graphs.accuracy import MEASURES, count, scores
 from resim_dask.graphs.constraints import Constraints
-from resim_dask.learners.base import LearnerSettings, Problem
+from resim_dask.learners.base import Learner, LearnerSettings, Problem
 from resim_dask.learners.checked import first_graph
 from resim_dask.seeds import seed_sequence, stream
 from resim_dask.settings import Settings
@@ -23,6 +25,7 @@ from resim_dask.studies.accuracy_cells import (
     AccuracyJob,
     AccuracyStudy,
     Functions,
+    Learned,
     free_problem,
     name_functions,
 )
@@ -67,6 +70,8 @@ class ResimulationJob(AccuracyJob):
 
 
 class ResimulationStudy(AccuracyStudy):
+    steps = ("draw_data", "learn_graph")
+
     def __init__(self, job: ResimulationJob, functions: Functions) -> None:
         super().__init__(job, (job.learner_for(each.learner) for each in job.scenarios), functions)
         self.learners: dict[str, LearnerSettings] = {}
@@ -86,22 +91,43 @@ class ResimulationStudy(AccuracyStudy):
     def settings_of(self, scenario: Scenario) -> LearnerSettings:
         return self.learners[str(scenario["learner"])]
 
+    def draw_data(self, scenario: Scenario, replicate: int) -> tuple[np.ndarray, Dataset]:
+        recipe = _recipe(scenario)
+        return draw(**recipe, rng=stream(self.settings.seed, "data", recipe, replicate))
+
+    def learn_graph(
+        self, scenario: Scenario, replicate: int, drawn: tuple[np.ndarray, Dataset]
+    ) -> Learned:
+        truth, sample = drawn
+        graph, repairs = first_graph(self._learner_of(scenario, sample), sample)
+        actual = scores(count(truth, graph.matrix))[: len(MEASURES)]
+        return Learned(graph.matrix, bool(repairs), {"actual": actual}, sample)
+
     def compute(
-        self, scenario: Scenario, replicate: int, requests: Sequence[Request]
+        self,
+        scenario: Scenario,
+        replicate: int,
+        requests: Sequence[Request],
+        learned: Learned | None = None,
     ) -> Iterator[Values]:
-        # Neither the learner nor the method is part of the data's stream: all see the same data.
-        recipe: dict[str, Any] = {key: value for key, value in scenario.items() if key != "learner"}
-        seed = self.settings.seed
-        truth, sample = draw(**recipe, rng=stream(seed, "data", recipe, replicate))
-        problem = Problem(sample.columns, sample.size, Constraints.none(len(truth)))
-        learner = self.learner(self.settings_of(scenario), problem)
-        graph, repairs = first_graph(learner, sample)
-        case = Case(sample, graph.matrix, learner)
-        actual = scores(count(truth, case.graph))[: len(MEASURES)]
+        graph, repaired, shared, sample = learned or self.learn_graph(
+            scenario, replicate, self.draw_data(scenario, replicate)
+        )
+        assert sample is not None
+        case = Case(sample, graph, self._learner_of(scenario, sample))
         for request in requests:
-            draws = seed_sequence(seed, request.method, recipe, replicate)
-            cell = self.cell(case, draws, request, bool(repairs))
-            yield {**cell, "actual": actual, "error": cell["estimate"] - actual}
+            draws = seed_sequence(self.settings.seed, request.method, _recipe(scenario), replicate)
+            cell = self.cell(case, draws, request, repaired)
+            yield {**cell, **shared, "error": cell["estimate"] - shared["actual"]}
+
+    def _learner_of(self, scenario: Scenario, sample: Dataset) -> Learner:
+        problem = Problem(sample.columns, sample.size, Constraints.none(len(sample.columns)))
+        return self.learner(self.settings_of(scenario), problem)
+
+
+def _recipe(scenario: Scenario) -> dict[str, Any]:
+    """Neither the learner nor the method is part of the data's stream: all see the same data."""
+    return {key: value for key, value in scenario.items() if key != "learner"}
 
 
 def load(raw: dict[str, Any], folder: Path) -> ResimulationStudy:

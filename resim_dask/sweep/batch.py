@@ -1,12 +1,17 @@
 """What travels between the driver and the workers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
+from resim_dask.sweep.grid import CELL, Grid
 from resim_dask.sweep.protocol import Scenario, Values
+
+_MOST_BYTES = 2**22
+_MOST_CELLS = 4096
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,6 @@ class Batch:
     starts: np.ndarray
     stops: np.ndarray
     earlier: dict[int, Values] = field(default_factory=dict)
-    # Whether this is one range of a single cell's iterations.
-    is_piece: bool = False
-    # How many times it went down with a worker.
-    losses: int = 0
 
     def __len__(self) -> int:
         return len(self.methods)
@@ -49,10 +50,19 @@ class Batch:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of some cells of a batch, which are named by their positions in it."""
+    """What became of the cells of a batch, which are named by their positions in it."""
 
     done: list[int] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
     # Each variable of the cells that are done, stacked; `iteration` is padded to the longest.
     values: Values = field(default_factory=dict)
     failures: dict[int, str] = field(default_factory=dict)
+
+
+def most_replicates(grid: Grid) -> int:
+    """How many a batch may have, so that its outcome stays small."""
+    cell_bytes = sum(
+        np.dtype(v.dtype).itemsize * math.prod(grid.sizes(set(v.dims) - set(CELL)))
+        for v in grid.variables.values()
+    )
+    return max(1, min(_MOST_CELLS, _MOST_BYTES // max(cell_bytes, 1)) // len(grid.methods))

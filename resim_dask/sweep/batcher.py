@@ -1,23 +1,20 @@
-"""Cut a plan into batches, sized by what the cells have cost so far."""
+"""Cut the missing cells into batches, sized by what cells have cost so far."""
 
-import math
 from collections import deque
-from collections.abc import Iterable
 
 import numpy as np
 
-from resim_dask.sweep.batch import Batch, Outcome
-from resim_dask.sweep.grid import CELL
-from resim_dask.sweep.pieces import Pieces
+from resim_dask.sweep.batch import Batch, Outcome, most_replicates
+from resim_dask.sweep.graph import FEW_DATA_SETS, Cells, blocks_for
 from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.protocol import Values
 from resim_dask.sweep.store import read
 
 # What a batch of unmeasured cells counts for, in deciding how many tasks to keep in flight.
 _UNMEASURED_SECONDS = 4.0
-_SHORTEST_SECONDS = 0.2
-_MOST_BYTES = 2**22
-_MOST_CELLS = 4096
+_SHORTEST_SECONDS = 0.25
+# A data set that takes longer goes in stages, so that its cells are stored one by one.
+_DEAR_SECONDS = 2.0
 
 
 class Batcher:
@@ -25,74 +22,62 @@ class Batcher:
 
     def __init__(self, plan: Plan, task_seconds: float) -> None:
         self._plan, self._task_seconds = plan, task_seconds
-        self.pieces = Pieces(plan)
-        # Batches that are cut already, and go first.
-        self.ready: deque[Batch] = deque()
-        scenarios, _, _ = plan.grid.shape
         self._replicates = [np.flatnonzero(todo.any(axis=0)) for todo in plan.todo]
         self._left = np.array([len(replicates) for replicates in self._replicates])
-        self._data_sets = int(self._left.sum())
+        self._data_sets, self._most = int(self._left.sum()), most_replicates(plan.grid)
         self._unprobed = deque(np.flatnonzero(self._left).tolist())
         self._current = 0
         # Scenario × method, with work counted in iterations.
-        self._unsent = np.array([plan.work(s).sum(axis=1) for s in range(scenarios)])
-        self._seconds, self._work = np.zeros(self._unsent.shape), np.zeros(self._unsent.shape)
-        self._measured = np.zeros(scenarios, int)
-        self._unsent_seconds = math.inf
-        cell_bytes = sum(
-            np.dtype(v.dtype).itemsize * math.prod(plan.grid.sizes(set(v.dims) - set(CELL)))
-            for v in plan.grid.variables.values()
-        )
-        cells = min(_MOST_CELLS, _MOST_BYTES // max(cell_bytes, 1))
-        self._most_replicates = max(1, cells // len(plan.layout.methods))
+        self._unsent = np.array([plan.work(s).sum(axis=1) for s in range(len(self._left))])
+        self._unfinished = self._unsent.copy()
+        self._seconds, self._work, self._rates = np.zeros((3, *self._unsent.shape))
+        self._measured = np.zeros(len(self._left), int)
 
-    def next(self, threads: int) -> tuple[Batch, float] | None:
-        """A batch and its expected seconds, or None when all are handed out."""
-        if not self.ready and self._left.any():
-            self.ready.extend(self._divide(self._cut(threads), threads))
-        if not self.ready:
+    def next(self, threads: int) -> Cells | None:
+        if not self._left.any():
             return None
-        batch = self.ready.popleft()
+        batch = self._take(*self._choose(threads))
         known = self._measured[batch.scenario]
-        return batch, float(self._costs(batch).sum()) if known else _UNMEASURED_SECONDS
+        seconds = float(self._rates[batch.scenario, batch.methods] @ batch.work)
+        dear = seconds > max(_DEAR_SECONDS, self._task_seconds)
+        blocks = 0
+        if batch.replicates[0] == batch.replicates[-1] and (dear or self._are_few(threads)):
+            blocks = blocks_for(threads, (int(self._left.sum()) + 1) * len(batch))
+        return Cells(batch, self._plan.layout, seconds if known else _UNMEASURED_SECONDS, blocks)
 
     def measure(self, batch: Batch, outcome: Outcome) -> None:
-        methods = batch.methods[outcome.done]
-        np.add.at(self._seconds[batch.scenario], methods, outcome.seconds)
-        np.add.at(self._work[batch.scenario], methods, batch.work[outcome.done])
-        self._measured[batch.scenario] += len(outcome.done) + len(outcome.failures)
+        scenario, methods = batch.scenario, batch.methods[outcome.done]
+        np.add.at(self._seconds[scenario], methods, outcome.seconds)
+        np.add.at(self._work[scenario], methods, batch.work[outcome.done])
+        np.subtract.at(self._unfinished[scenario], batch.methods, batch.work)
+        self._rates[scenario] = self._seconds[scenario] / np.maximum(self._work[scenario], 1)
+        self._measured[scenario] += len(batch)
 
-    def seconds_left(self, in_flight: Iterable[Batch]) -> float | None:
+    def seconds_left(self) -> float | None:
         """The cost of all unfinished cells, guessing unmeasured ones from their like."""
         if not self._work.any():
             return None
         seconds, work = self._seconds.sum(axis=0), self._work.sum(axis=0)
         typical = np.where(work > 0, seconds / np.maximum(work, 1), seconds.sum() / work.sum())
-        rates = np.where(self._work > 0, self._seconds / np.maximum(self._work, 1), typical)
-        self._unsent_seconds = float((rates * self._unsent).sum())
-        cut = (*in_flight, *self.ready)
-        return self._unsent_seconds + sum(rates[b.scenario, b.methods] @ b.work for b in cut)
+        return float((np.where(self._work > 0, self._rates, typical) * self._unfinished).sum())
 
-    def _costs(self, batch: Batch) -> np.ndarray:
-        rates = self._seconds[batch.scenario] / np.maximum(self._work[batch.scenario], 1)
-        return rates[batch.methods] * batch.work
+    def _are_few(self, threads: int) -> bool:
+        return self._data_sets <= max(FEW_DATA_SETS, 2 * threads)
 
-    def _cut(self, threads: int) -> Batch:
+    def _choose(self, threads: int) -> tuple[int, int]:
+        """A scenario, and how many of its replicates."""
         if self._unprobed:
-            return self._take(self._unprobed.popleft(), 1)
+            return self._unprobed.popleft(), 1
+        unsent = np.einsum("ij,ij->i", self._rates, self._unsent)
+        each = np.where(self._left > 0, unsent / np.maximum(self._left, 1), -1)
         if not self._left[self._current]:
-            each = (self._seconds / np.maximum(self._work, 1) * self._unsent).sum(axis=1)
-            dearness = np.where(self._left > 0, each / np.maximum(self._left, 1), -1)
-            self._current = int(dearness.argmax())
-        scenario = self._current
-        rates = self._seconds[scenario] / np.maximum(self._work[scenario], 1)
-        each = float(rates @ self._unsent[scenario]) / self._left[scenario]
+            self._current = int(each.argmax())
         # Shorter tasks at the end let the workers finish together.
-        share = max(self._unsent_seconds / (2 * threads), _SHORTEST_SECONDS)
-        count = min(self._task_seconds, share) / max(each, 1e-9)
+        share = max(unsent.sum() / (2 * threads), _SHORTEST_SECONDS)
+        count = round(min(self._task_seconds, share) / max(each[self._current], 1e-9))
         # A few cells say little about the next thousand.
-        trusted = 8 * int(self._measured[scenario])
-        return self._take(scenario, max(1, min(round(count), trusted, self._most_replicates)))
+        trusted = 1 if self._are_few(threads) else 8 * int(self._measured[self._current])
+        return self._current, max(1, min(count, trusted, self._most))
 
     def _take(self, scenario: int, count: int) -> Batch:
         plan, waiting = self._plan, self._replicates[scenario]
@@ -111,7 +96,6 @@ class Batcher:
         )
         batch.earlier.update(self._earlier(batch))
         np.subtract.at(self._unsent[scenario], methods, batch.work)
-        self._unsent_seconds -= self._costs(batch).sum()
         return batch
 
     def _earlier(self, batch: Batch) -> dict[int, Values]:
@@ -130,18 +114,3 @@ class Batcher:
                 iterates = "iteration" in variable.dims
                 earlier[cell][name] = value[: batch.starts[cell]] if iterates else value
         return earlier
-
-    def _divide(self, batch: Batch, threads: int) -> list[Batch]:
-        """Methods share their data set's set-up, so they part only when that is worth it."""
-        if self._data_sets < threads:
-            count = math.ceil(2 * threads / (self._data_sets * len(batch)))
-            cells = [batch.select([cell]) for cell in range(len(batch))]
-            return [piece for cell in cells for piece in self.pieces.split(cell, count)]
-        if batch.replicates[0] != batch.replicates[-1]:
-            return [batch]
-        costs, first, parts = self._costs(batch), 0, []
-        for cell in range(1, len(batch)):
-            if min(costs[first:cell].sum(), costs[cell:].sum()) >= 1:
-                parts.append(batch.select(range(first, cell)))
-                first = cell
-        return [*parts, batch.select(range(first, len(batch)))]

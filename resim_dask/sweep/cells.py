@@ -1,74 +1,27 @@
-"""The program that computes cells: `python -m resim_dask.sweep.cells`, driven by sidecar.py.
+"""What the tasks of a study do on a worker. Each gets a Shift (host.py), then its inputs."""
 
-It reads pickles from standard input and answers on standard output. Its argument is a file in
-which it keeps the position of the cell in progress, which outlives a crash and wakes nobody.
-"""
-
-import os
 import pickle
-import queue
-import sys
-import threading
-import time
-import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from resim_dask.sweep.attempts import Attempt
 from resim_dask.sweep.batch import Batch, Outcome
 from resim_dask.sweep.grid import CELL, Grid, fill_value
-from resim_dask.sweep.protocol import Request, Study, Values
+from resim_dask.sweep.protocol import Request, Scenario, Values
 
-# Finished cells are handed over this often, so that a later crash in the batch spares them.
-_HAND_OVER_SECONDS = 1.0
-
-
-def compute(
-    study: Study, grid: Grid, batch: Batch, cells: Sequence[int], begin: Callable[[int], None]
-) -> Iterator[Outcome]:
-    """Outcomes that cover the cells. `begin` hears of each as it starts."""
-    methods, replicates, stops = (
-        a.tolist() for a in (batch.methods, batch.replicates, batch.stops)
-    )
-    results = _Results(grid, max(stops))
-    handed_over = time.perf_counter()
-    for replicate, group in groupby(cells, replicates.__getitem__):
-        unit = list(group)
-        requests = [Request(batch.labels[methods[c]], stops[c], batch.earlier.get(c)) for c in unit]
-        answers: Iterator[Values] | None = None
-        for turn, cell in enumerate(unit):
-            begin(cell)
-            start = time.perf_counter()
-            try:
-                if answers is None:
-                    answers = iter(study.compute(batch.settings, replicate, requests[turn:]))
-                results.add(cell, next(answers), stops[cell], time.perf_counter() - start)
-            # A plug-in may call sys.exit.
-            except BaseException as error:
-                results.outcome.failures[cell] = describe(error)
-                answers = None
-            if time.perf_counter() - handed_over > _HAND_OVER_SECONDS:
-                yield results.take()
-                handed_over = time.perf_counter()
-    yield results.take()
+if TYPE_CHECKING:
+    from resim_dask.sweep.host import Shift
 
 
-def describe(error: BaseException) -> str:
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    where = f"{os.path.basename(place.filename)}, line {place.lineno}"
-    # A message with lone surrogates could not be stored.
-    message = f"{error!s:.500}".encode(errors="replace").decode()
-    return f"{type(error).__name__}: {message} ({where})"
+class Subject:
+    """What a run ships: the study, and the type and shape of each value of a cell."""
 
-
-class _Results:
-    """Checks each cell against the layout, and stacks them."""
-
-    def __init__(self, grid: Grid, longest: int) -> None:
-        self.longest = longest
+    def __init__(self, study: Any, grid: Grid) -> None:
+        self.study, self.warm_up = study, study.warm_up
         self.specs = {
             name: (
                 np.dtype(variable.dtype),
@@ -77,10 +30,9 @@ class _Results:
             )
             for name, variable in grid.variables.items()
         }
-        self.outcome = Outcome()
-        self.rows: list[Values] = []
 
-    def add(self, cell: int, values: Values, iterations: int, seconds: float) -> None:
+    def checked(self, values: Values, iterations: int, longest: int) -> Values:
+        """A cell as the cube holds it, with `iteration` padded to the longest."""
         row = {}
         for name, (dtype, iterates, inner) in self.specs.items():
             given = np.asarray(values[name])
@@ -89,22 +41,113 @@ class _Results:
             row[name] = given.astype(dtype)
             if dtype.kind != "f" and given.dtype != dtype and (row[name] != given).any():
                 raise ValueError(f"{name} does not fit in {dtype}")
-            if iterates and iterations < self.longest:
-                padding = np.full(
-                    (self.longest - iterations, *inner), fill_value(dtype.name), dtype
-                )
+            if iterates and iterations < longest:
+                padding = np.full((longest - iterations, *inner), fill_value(dtype.name), dtype)
                 row[name] = np.concatenate([row[name], padding])
-        self.rows.append(row)
-        self.outcome.done.append(cell)
-        self.outcome.seconds.append(seconds)
+        return row
 
-    def take(self) -> Outcome:
-        outcome, rows = self.outcome, self.rows
-        self.outcome, self.rows = Outcome(), []
-        if rows:
-            for name in self.specs:
-                outcome.values[name] = _narrowed(np.array([row[name] for row in rows]))
-        return outcome
+
+def step(shift: "Shift", name: str, scenario: Scenario, replicate: int, *last: Attempt) -> Attempt:
+    """One step of a data set's set-up. Its value stays pickled, so that Dask can weigh it."""
+    return _after(shift, last, partial(_step, name, scenario, _values(last)), [replicate])[0]
+
+
+def iterate(shift: "Shift", cell: Batch, iterations: range, *learned: Attempt) -> Attempt:
+    """A block of one cell's iterations."""
+    return _after(shift, learned, partial(_block, cell, _values(learned)), [iterations])[0]
+
+
+def compute(shift: "Shift", batch: Batch, blocks: int = 0, *inputs: Attempt) -> Outcome:
+    """A batch from scratch; or one cell from `blocks` of its iterations, and then its set-up."""
+    earlier, learned = batch.earlier, inputs[blocks:]
+    if blocks and not any(each.failure for each in inputs):
+        parts = [*earlier.values(), *_values(inputs[:blocks])]
+        earlier = {0: {name: np.concatenate([part[name] for part in parts]) for name in parts[-1]}}
+    cells = zip(batch.replicates.tolist(), batch.methods, batch.stops.tolist(), strict=True)
+    items = [
+        (replicate, Request(batch.labels[method], stop, earlier.get(cell)))
+        for cell, (replicate, method, stop) in enumerate(cells)
+    ]
+    produce = partial(_cells, batch.settings, int(batch.stops.max()), _values(learned))
+    return _outcome(_after(shift, inputs, produce, items), sum(each.seconds for each in inputs))
+
+
+def share(
+    shift: "Shift", steps: Sequence[str], scenario: Scenario, replicates: range, *learned: Attempt
+) -> Outcome:
+    """Only the values that the methods of each data set share."""
+    produce = partial(_shared, () if learned else steps, scenario, _values(learned))
+    return _outcome(_after(shift, learned, produce, replicates), 0)
+
+
+def _after(shift: "Shift", inputs: Sequence[Attempt], produce: Any, items: Any) -> list[Attempt]:
+    """A failure passes down the graph, to the cells that needed the value."""
+    failure = next((each.failure for each in inputs if each.failure), None)
+    return [Attempt(failure=failure)] * len(items) if failure else shift.run(produce, items)
+
+
+def _values(inputs: Sequence[Attempt]) -> list[Any]:
+    return [each.value for each in inputs]
+
+
+def _step(
+    name: str, scenario: Scenario, last: list[bytes], subject: Subject, replicates: Sequence[int]
+) -> Iterator[bytes]:
+    value = getattr(subject.study, name)(scenario, *replicates, *map(pickle.loads, last))
+    yield pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+
+
+def _block(
+    cell: Batch, learned: list[bytes], subject: Subject, blocks: Sequence[range]
+) -> Iterator[Values]:
+    start, stop = blocks[0].start, blocks[0].stop
+    skipped = {
+        name: np.zeros((start, *inner), dtype)
+        for name, (dtype, iterates, inner) in subject.specs.items()
+        if iterates
+    }
+    request = Request(cell.labels[cell.methods[0]], stop, skipped if start else None)
+    (values,) = _cells(cell.settings, stop, learned, subject, [(int(cell.replicates[0]), request)])
+    yield {name: values[name][start:] for name in skipped}
+
+
+def _cells(
+    scenario: Scenario,
+    longest: int,
+    learned: list[bytes],
+    subject: Subject,
+    items: Sequence[tuple[int, Request]],
+) -> Iterator[Values]:
+    for replicate, group in groupby(items, lambda item: item[0]):
+        requests = [request for _, request in group]
+        cells = subject.study.compute(scenario, replicate, requests, *map(pickle.loads, learned))
+        for request, values in zip(requests, cells, strict=True):
+            yield subject.checked(values, request.iterations, longest)
+
+
+def _shared(
+    steps: Sequence[str],
+    scenario: Scenario,
+    learned: list[bytes],
+    subject: Subject,
+    replicates: Sequence[int],
+) -> Iterator[Values]:
+    for replicate in replicates:
+        last = list(map(pickle.loads, learned))
+        for name in steps:
+            last = [getattr(subject.study, name)(scenario, replicate, *last)]
+        yield last[0].shared
+
+
+def _outcome(attempts: list[Attempt], earlier_seconds: float) -> Outcome:
+    done = [cell for cell, each in enumerate(attempts) if not each.failure]
+    rows = [attempts[cell].value for cell in done]
+    return Outcome(
+        done,
+        [attempts[cell].seconds + earlier_seconds for cell in done],
+        {name: _narrowed(np.array([row[name] for row in rows])) for name in (rows or [()])[0]},
+        {cell: each.failure for cell, each in enumerate(attempts) if each.failure},
+    )
 
 
 def _narrowed(values: np.ndarray) -> np.ndarray:
@@ -112,52 +155,3 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind in "iu" and values.size and values.min() >= 0:
         return values.astype(np.min_scalar_type(values.max()))
     return values
-
-
-def _listen(source: BinaryIO, inbox: queue.SimpleQueue[Any]) -> None:
-    """The pipe closes when the worker ends, however it ends; then stop, even in mid-cell."""
-    with suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            inbox.put(pickle.load(source))
-    os._exit(0)
-
-
-def main() -> None:
-    # Keep the pipes from whatever a plug-in prints or reads.
-    source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(source, inbox), daemon=True).start()
-
-    def send(message: Any) -> None:
-        try:
-            sink.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
-            sink.flush()
-        except OSError:
-            os._exit(0)
-
-    in_progress = np.memmap(sys.argv[1], np.int64).data
-
-    def begin(cell: int) -> None:
-        in_progress[0] = cell
-
-    try:
-        study = pickle.loads(inbox.get())
-        grid = Grid.of(study.layout())
-        inbox.get()
-        study.warm_up()
-    except Exception as error:
-        send(describe(error))
-        os._exit(1)
-    send(None)
-    while True:
-        batch, cells = inbox.get()
-        for outcome in compute(study, grid, pickle.loads(batch), cells, begin):
-            send(outcome)
-        send(None)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,9 @@
 """Get a Dask client: for this machine, for a running scheduler, or for a DaskCluster file."""
 
+import asyncio
 import logging
 import multiprocessing.spawn
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,24 +21,25 @@ _CONNECT_SECONDS = 10.0
 # Dask's monitors would take a few percent of a core from the cells.
 _LOCAL_SETTINGS = {
     "distributed.admin.tick.interval": "500ms",
-    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.admin.system-monitor.interval": "1s",
     "distributed.admin.system-monitor.disk": False,
     "distributed.scheduler.active-memory-manager.start": False,
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.work-stealing-interval": "250ms",
+    # It would have every large array handed back to the system, and asked for again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 
 
 @contextmanager
 def connect(
-    cluster: str | None, workers: int | None, wait: float, note: Callable[[str], None]
+    cluster: str | None, workers: int | None, wait: float, note: Callable[[str], None], **local: Any
 ) -> Iterator[Client]:
-    """Whatever this starts, it also shuts down."""
+    """Whatever this starts, it also shuts down. `local` is for `local_client`."""
     with ExitStack() as stack:
         dashboard = None
         if cluster is None:
-            # Cells run in the workers' child processes, so the workers themselves can be threads.
-            client = stack.enter_context(local_client(workers, processes=False, dashboard=True))
+            client = stack.enter_context(local_client(workers, dashboard=True, **local))
         elif Path(cluster).is_file():
             from resim_dask.sweep.kubernetes import kubernetes_client
 
@@ -52,22 +55,34 @@ def connect(
 
 @contextmanager
 def local_client(
-    workers: int | None = None, *, processes: bool = True, dashboard: bool = False
+    workers: int | None = None,
+    *,
+    processes: bool = True,
+    dashboard: bool = False,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Iterator[Client]:
-    """Single-threaded workers on loopback, one for each core by default."""
+    """Single-threaded workers on loopback, one for each core by default.
+
+    `meanwhile` is called as they start: kernels compiled there need not be in every worker.
+    """
     if workers and workers > _MOST_LOCAL_WORKERS:
         raise InputError(
             f"workers: {workers} is past the limit of {_MOST_LOCAL_WORKERS} on this machine, "
             f"which has {CPU_COUNT} cores"
         )
+    # Dask's TLS settings are for reaching some other cluster, so this one gets its own.
+    encrypted = dask.config.get("distributed.comm.require-encryption")
+    security = Security.temporary() if encrypted else Security(False, tls_ca_file=None)
     with (
         dask.config.set(_LOCAL_SETTINGS),
         _main_not_rerun(),
+        _environment_kept(),
         LocalCluster(
-            n_workers=workers or CPU_COUNT,
+            n_workers=0,
             threads_per_worker=1,
             processes=processes,
-            protocol="tls://" if Security().require_encryption else "tcp://",
+            protocol="tls://" if encrypted else "tcp://",
+            security=security,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             worker_dashboard_address=None,
@@ -77,7 +92,21 @@ def local_client(
         ) as cluster,
         Client(cluster, set_as_default=False, direct_to_workers=True) as client,
     ):
+        cluster.scale(workers or CPU_COUNT)
+        meanwhile()
+        cluster.sync(asyncio.wait_for, cluster, None)
         yield client
+
+
+@contextmanager
+def _environment_kept() -> Iterator[None]:
+    """Dask sets its workers' variables, such as OMP_NUM_THREADS, in our own process."""
+    added = set(dask.config.get("distributed.nanny.pre-spawn-environ")) - set(os.environ)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 @contextmanager

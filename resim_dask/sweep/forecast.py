@@ -3,12 +3,15 @@
 import time
 from typing import NamedTuple
 
-import cloudpickle
+import dask
 import numpy as np
 
 from resim_dask.sweep.batch import Batch
+from resim_dask.sweep.cells import Subject
+from resim_dask.sweep.graph import Cells
+from resim_dask.sweep.host import forget
 from resim_dask.sweep.plan import Plan
-from resim_dask.sweep.sidecar import Sidecar
+from resim_dask.sweep.shipment import Shipment
 
 _BUDGET_SECONDS = 8.0
 _TRIAL_SECONDS = 0.25
@@ -26,9 +29,9 @@ def forecast(plan: Plan) -> Forecast:
     # Scenario × method: a cell takes `fixed` seconds, and `each` for every iteration.
     fixed, each = np.full(cells.shape, np.nan), np.full(cells.shape, np.nan)
     problems: list[str] = []
-    sidecar = Sidecar(cloudpickle.dumps(plan.study))
+    shipment = Shipment(Subject(plan.study, plan.grid), _BUDGET_SECONDS)
     try:
-        sidecar.start()
+        plan.study.warm_up()
         deadline = time.monotonic() + _BUDGET_SECONDS
         # In a mixed order, since the budget may not reach them all.
         for scenario in np.random.default_rng(0).permutation(np.flatnonzero(cells.any(axis=1))):
@@ -37,18 +40,18 @@ def forecast(plan: Plan) -> Forecast:
             methods = np.flatnonzero(cells[scenario])
             asked = plan.iterations[methods]
             few = np.minimum(asked, 1)
-            first = _trial(sidecar, plan, scenario, methods, few, problems)
+            first = _trial(shipment, plan, scenario, methods, few, problems)
             fixed[scenario, methods], each[scenario, methods] = first, 0
             if (again := (asked > 1) & ~np.isnan(first)).any():
                 methods, first = methods[again], first[again]
                 more = np.minimum(np.maximum(_TRIAL_SECONDS // first, 3), asked[again]).astype(int)
-                second = _trial(sidecar, plan, scenario, methods, more, problems)
+                second = _trial(shipment, plan, scenario, methods, more, problems)
                 # First calls are slow, so the slope is kept above half the average.
                 slope = np.fmax((second - first) / (more - 1), second / more / 2)
                 each[scenario, methods] = np.where(np.isnan(second), first, slope)
                 fixed[scenario, methods] = np.fmax(second - slope * more, 0)
     finally:
-        sidecar.stop()
+        forget(shipment.token)
     problems = list(dict.fromkeys(problems))
     if np.isnan(fixed).all():
         return Forecast(None, problems)
@@ -57,7 +60,7 @@ def forecast(plan: Plan) -> Forecast:
 
 
 def _trial(
-    sidecar: Sidecar,
+    shipment: Shipment,
     plan: Plan,
     scenario: int,
     methods: np.ndarray,
@@ -68,9 +71,10 @@ def _trial(
     zeros, seconds = np.zeros_like(methods), np.full(len(methods), np.nan)
     settings = plan.grid.scenarios[scenario]
     batch = Batch(scenario, settings, plan.grid.methods, methods, zeros, zeros, iterations)
-    for outcome in sidecar.run(batch, _BUDGET_SECONDS):
-        seconds[outcome.done] = outcome.seconds
-        problems += outcome.failures.values()
+    graph, (key,) = Cells(batch, plan.layout).tasks(shipment)
+    outcome = dask.get(graph | shipment.nodes, key)
+    seconds[outcome.done] = outcome.seconds
+    problems += outcome.failures.values()
     return seconds
 
 

@@ -43,6 +43,12 @@ class Layout:
     governed: Mapping[str, Sequence[Scenario]] = field(default_factory=dict)
     # Each method's numerics version, if not 1. A store holds cells of one version for each.
     numerics: Mapping[str, int] = field(default_factory=dict)
+    # The names of the study's methods that set a data set up, if that can be done apart from the
+    # cells. Each takes the scenario, the replicate and the last one's result. `compute` may then be
+    # given the final result as a fourth argument, whose `shared` has the values without a method.
+    steps: Sequence[str] = ()
+    # The labels of the scenarios that run code other than our kernels, which may hang or crash.
+    isolated: Collection[str] = ()
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,23 @@ import pickle
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import xarray as xr
 
 from resim_dask import InputError
+from resim_dask.sweep.attempts import attempts
+from resim_dask.sweep.batcher import Batcher
+from resim_dask.sweep.cells import Subject, compute
 from resim_dask.sweep.cube import read_status
 from resim_dask.sweep.location import Location
+from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.protocol import Request
+from resim_dask.sweep.writer import Writer
 from tests.sweep.toy import VARIABLES
 
 ROOT = Path(__file__).parents[2]
@@ -78,6 +85,19 @@ def resim(*arguments, cwd=None):
     with start_resim(*arguments, cwd=cwd) as process:
         output, errors = process.communicate(timeout=300)
     return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
+
+
+def fill(study, store, batches=None):
+    """The planner, the cells and the writer with no cluster between them."""
+    location = Location(store)
+    plan = Plan.make(study, location)
+    batcher, subject = Batcher(plan, 1.0), Subject(study, plan.grid)
+    shift = SimpleNamespace(run=lambda produce, items: list(attempts(produce, subject, items)))
+    with closing(Writer(location, plan, lambda: None)) as writer:
+        for lot in islice(iter(lambda: batcher.next(1), None), batches):
+            outcome = compute(shift, lot.batch)
+            batcher.measure(lot.batch, outcome)
+            writer.add(lot.batch, outcome)
 
 
 def assert_right(cube, toy):

@@ -6,7 +6,7 @@ import pytest
 from resim_dask import run_study
 from resim_dask.sweep.batch import Outcome
 from resim_dask.sweep.batcher import Batcher
-from resim_dask.sweep.dispatch import Dispatcher
+from resim_dask.sweep.executor import Executor
 from resim_dask.sweep.forecast import forecast
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.plan import Plan
@@ -17,16 +17,16 @@ from tests.sweep.toy import Toy
 def batches(toy, store, seconds):
     """Each batch with its cost, if a cell costs `seconds(size, method)`."""
     batcher = Batcher(Plan.make(toy, Location(store)), 0.5)
-    while task := batcher.next(2):
-        batch = task[0]
+    while lot := batcher.next(2):
+        batch = lot.batch
         costs = [seconds(batch.settings["size"], batch.labels[m]) for m in batch.methods]
         batcher.measure(batch, Outcome(list(range(len(batch))), costs))
-        yield batch, sum(costs)
+        yield lot, sum(costs)
 
 
 def test_tasks_take_a_fraction_of_a_second_whatever_each_scenario_costs(store):
     toy = Toy(sizes=(1, 40), replicates=3000)
-    found = list(batches(toy, store, lambda size, _: size / 1000))
+    found = [(lot.batch, cost) for lot, cost in batches(toy, store, lambda size, _: size / 1000)]
     for scenario in (0, 1):
         costs = np.array([cost for batch, cost in found if batch.scenario == scenario])
         assert costs.max() <= 1
@@ -39,16 +39,16 @@ def test_tasks_take_a_fraction_of_a_second_whatever_each_scenario_costs(store):
 
 def test_the_time_left_counts_cells_in_flight_and_cells_not_yet_cut(store):
     batcher = Batcher(Plan.make(Toy(replicates=10), Location(store)), 0.5)
-    (first, _), (second, _) = batcher.next(2), batcher.next(2)
-    assert batcher.seconds_left([first, second]) is None
-    batcher.measure(first, Outcome([0, 1], [1.0, 3.0]))
-    assert batcher.seconds_left([second]) == 19 * 4
+    first, _ = batcher.next(2), batcher.next(2)
+    assert batcher.seconds_left() is None
+    batcher.measure(first.batch, Outcome([0, 1], [1.0, 3.0]))
+    assert batcher.seconds_left() == 19 * 4
 
 
-def test_slow_methods_part_and_cheap_ones_keep_their_company(store):
-    toy = Toy(sizes=(1,), methods=("free", "chain", "once"), replicates=3)
-    found = batches(toy, store, lambda _, method: 0.01 if method == "chain" else 5)
-    assert [batch.methods.tolist() for batch, _ in found][1:] == [[0], [1, 2]] * 2
+def test_dear_data_sets_go_in_stages_and_cheap_ones_keep_their_company(store):
+    found = batches(Toy(replicates=40), store, lambda size, _: 5 if size == 2 else 0.01)
+    staged = [(lot.batch.settings["size"], lot.blocks > 0) for lot, _ in found][2:]
+    assert set(staged) == {(1, False), (2, True)}
 
 
 def test_one_worker_with_huge_batches_gives_the_right_values(store):
@@ -69,13 +69,13 @@ def test_one_data_set_is_split_by_iteration(run, store, tmp_path):
 
 
 def test_tiny_batches_give_the_right_values_with_few_in_flight(run, monkeypatch):
-    counts, submit = [], Dispatcher.submit
+    counts, submit = [], Executor._submit
 
     def counting(self, *arguments):
         submit(self, *arguments)
-        counts.append(len(self))
+        counts.append(len(self._flights))
 
-    monkeypatch.setattr(Dispatcher, "submit", counting)
+    monkeypatch.setattr(Executor, "_submit", counting)
     assert_right(run(Toy(replicates=25), task_seconds=1e-9), Toy(replicates=25))
     assert len(counts) == 50
     assert max(counts) <= 32

@@ -9,7 +9,7 @@ import yaml
 from distributed import Client, LocalCluster, Security
 
 from resim_dask import InputError, open_cube, run_study
-from resim_dask.sweep import dispatch, worker
+from resim_dask.sweep import host, shipment
 from resim_dask.sweep.manifest import read_manifest
 from tests.sweep.support import ROOT, assert_right
 from tests.sweep.toy import Toy
@@ -25,7 +25,7 @@ LOOPBACK = {
 
 def test_a_running_scheduler_is_used_and_left_as_it_was(client, store):
     assert_right(run_study(Toy(), store, cluster=client.scheduler.address), Toy())
-    assert not worker._runs
+    assert not host._hosts
     assert client.submit(abs, -1).result() == 1
 
 
@@ -56,7 +56,12 @@ def test_workers_may_come_late_but_not_never(store):
 
 
 def test_workers_with_other_source_are_refused_before_the_store_is_made(run, store, monkeypatch):
-    monkeypatch.setattr(dispatch, "fingerprint", lambda: "resim_dask 9")
+    ours, driver = shipment.fingerprint(), threading.current_thread()
+    monkeypatch.setattr(
+        shipment,
+        "fingerprint",
+        lambda: "resim_dask 9" if threading.current_thread() is driver else ours,
+    )
     with pytest.raises(InputError, match=r"has resim_dask 0.*this machine has resim_dask 9"):
         run(Toy())
     assert not store.exists()

@@ -101,8 +101,8 @@ class Unloadable(Toy):
 
 
 class Misshapen(Toy):
-    def compute(self, scenario, replicate, requests):
-        for cell in super().compute(scenario, replicate, requests):
+    def compute(self, scenario, replicate, *asked):
+        for cell in super().compute(scenario, replicate, *asked):
             yield cell | {"draws": cell["draws"][1:] if replicate else cell["draws"] * 2**40}
 
 

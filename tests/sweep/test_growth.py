@@ -4,7 +4,6 @@ import json
 import shutil
 import warnings
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +12,8 @@ import xarray as xr
 import zarr
 
 from resim_dask import InputError, open_cube, run_study
-from resim_dask.sweep import cells, writer
-from resim_dask.sweep.batcher import Batcher
-from resim_dask.sweep.location import Location
-from resim_dask.sweep.plan import Plan
-from resim_dask.sweep.writer import Writer
-from tests.sweep.support import THOROUGH, assert_right, assert_same, logged, status_of
+from resim_dask.sweep import writer
+from tests.sweep.support import THOROUGH, assert_right, assert_same, fill, logged, status_of
 from tests.sweep.toy import Toy
 
 SMALL = Toy(sizes=(2,), methods=("chain",), replicates=2, iterations=3)
@@ -29,18 +24,6 @@ STEPS = {
     "replicates": 130,
     "iterations": 40,
 }
-
-
-def fill(toy, store, batches=None):
-    """The planner, batcher and writer with no cluster between them."""
-    location = Location(store)
-    plan = Plan.make(toy, location)
-    batcher = Batcher(plan, 1.0)
-    with closing(Writer(location, plan, lambda: None)) as writer:
-        for batch, _ in itertools.islice(iter(lambda: batcher.next(1), None), batches):
-            for outcome in cells.compute(toy, plan.grid, batch, range(len(batch)), lambda _: None):
-                batcher.measure(batch, outcome)
-                writer.add(batch, outcome)
 
 
 def contents(folder):

@@ -9,8 +9,7 @@ import pytest
 from resim_dask import InputError, open_cube
 from resim_dask.report.text import summary_text
 from resim_dask.studies import load_study
-from tests.sweep.support import status_of
-from tests.sweep.test_growth import fill
+from tests.sweep.support import fill, status_of
 
 SCENARIO = {"family": "linear", "samples": 60, "variables": 4, "edges": 3}
 

@@ -5,11 +5,12 @@ import sys
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
 from resim_dask.seeds import stream
-from resim_dask.sweep.grid import CELL
+from resim_dask.sweep.grid import CELL, scenario_label
 from resim_dask.sweep.protocol import Layout, Variable
 
 VARIABLES = {
@@ -30,8 +31,10 @@ class Toy:
     seed: int = 0
     extra_identity: dict = field(default_factory=dict)
     numerics: dict = field(default_factory=dict)
-    # (size, method, replicate) -> what goes wrong.
+    # (size, method, replicate) -> what goes wrong. With no method, in the set-up.
     faults: dict = field(default_factory=dict)
+    # Whether scenarios with faults count as a user's code.
+    isolates: bool = True
     pause: float = 0.0
     # A file that gets a line for each computed cell.
     log: Path | None = None
@@ -41,14 +44,18 @@ class Toy:
         return replace(self, **changes)
 
     def layout(self):
+        scenarios = [{"size": size, "colour": "red"} for size in self.sizes]
+        faulty = {size for size, _, _ in self.faults} if self.isolates else ()
         return Layout(
-            [{"size": size, "colour": "red"} for size in self.sizes],
+            scenarios,
             {method: 0 if method == "once" else self.iterations for method in self.methods},
             self.replicates,
             VARIABLES,
             {"side": ("left", "right")},
             divisible=("free",),
             numerics=self.numerics,
+            steps=("draw_level",),
+            isolated={scenario_label(each) for each in scenarios if each["size"] in faulty},
         )
 
     def job(self):
@@ -60,8 +67,14 @@ class Toy:
     def warm_up(self):
         pass
 
-    def compute(self, scenario, replicate, requests):
+    def draw_level(self, scenario, replicate):
+        if fault := self.faults.get((scenario["size"], None, replicate)):
+            FAULTS[fault]()
         level = stream(self.seed, dict(scenario), replicate).random()
+        return SimpleNamespace(shared={"level": level})
+
+    def compute(self, scenario, replicate, requests, drawn=None):
+        level = (drawn or self.draw_level(scenario, replicate)).shared["level"]
         for request in requests:
             cell = (scenario["size"], request.method, replicate)
             if cell in self.faults:
@@ -100,6 +113,7 @@ FAULTS = {
     "exit": lambda: sys.exit(3),
     "print": lambda: print("noise", flush=True),
     "hang": lambda: time.sleep(600),
+    "loop": lambda: any(time.sleep(0.01) for _ in range(60_000)),
     "hang with the GIL": lambda: sum(range(10**13)),
     "crash": lambda: os._exit(7),
     "kill the Dask worker": _kill_worker,
