@@ -14,6 +14,7 @@ from resim_dask.estimators.base import Case, Estimator, Trials
 from resim_dask.estimators.draws import draw_correlation, draw_rows
 from resim_dask.graphs.accuracy import adjacencies, arrows, count
 from resim_dask.graphs.cpdag import extension
+from resim_dask.graphs.marks import stacked
 
 # The model's DAG, the redrawn variables, the relearned graph, and whether that has no extension.
 Outcome = tuple[np.ndarray, np.ndarray, np.ndarray, bool]
@@ -106,15 +107,16 @@ class ChainedHsim(Resimulation):
 
 
 def _tally(outcomes: list[Outcome]) -> Trials:
-    dags, redrawn, relearned, invalid = (np.array(part) for part in zip(*outcomes, strict=True))
+    models, chosen, graphs, invalid = zip(*outcomes, strict=True)
+    dags, redrawn, relearned = stacked(models), np.array(chosen), stacked(graphs)
     learned_arrows = arrows(relearned)
-    scored = scored_pairs(dags | learned_arrows, redrawn)
+    scored = scored_pairs(arrows(dags) | learned_arrows, redrawn)
     return Trials(
         count(dags, relearned, scored),
         scored.sum(axis=0),
         (adjacencies(relearned) & scored).sum(axis=0),
         (learned_arrows & scored).sum(axis=0),
-        invalid,
+        np.array(invalid),
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from resim_dask.graphs.bitsets import MANY_WORDS, add, after, discard, first, within
 from resim_dask.graphs.constraints import Constraints
+from resim_dask.graphs.marks import is_pag
 from resim_dask.graphs.pdag import Pdag, complete, new_repair, pdag_from_matrix, write_matrix
 from resim_dask.jit import helper, inline, kernel
 
@@ -17,6 +18,8 @@ def cpdag_of(dag: np.ndarray, constraints: Constraints | None = None) -> np.ndar
 
 def extension(pdag: np.ndarray, seed: int | None = None) -> np.ndarray | None:
     """A random DAG with the graph's arrows and no new collider, or None if there is none."""
+    if is_pag(pdag):
+        return None
     dag, order = seeded_extension(_own_copy(pdag), int(seed or 0))
     return dag if len(order) == len(dag) else None
 
