@@ -2,45 +2,73 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from resim_dask.data.build import as_dataset
+from resim_dask.data.build import plain_dataset
+from resim_dask.data.choices import as_choices
 from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.knowledge import Knowledge
 from resim_dask.graphs.names import as_names
 
+if TYPE_CHECKING:
+    from resim_dask.data.table import Table
+
 
 def prepare(
-    data: Any, knowledge: Any = None, exclude: Iterable[str] = (), drop_missing: bool = False
+    data: Any,
+    knowledge: Any = None,
+    exclude: Iterable[str] = (),
+    drop_missing: bool = False,
+    kinds: Any = None,
+    missing: Any = (),
+    group: str | None = None,
 ) -> tuple[Dataset, Constraints, tuple[str, ...]]:
     """Check a DataFrame, array, Dataset, Table or file, and resolve knowledge against its columns.
 
     Also gives notes on what was skipped or left out. `data.advice.advise` has those that cost
     a pass over the rows.
     """
-    exclude = as_names(exclude)
-    sample = None if drop_missing or exclude else _clean_dataset(data)
     notes: tuple[str, ...] = ()
-    excluded: tuple[str, ...] = ()
-    if sample is None:
-        from resim_dask.io.tables import read_table, tidy_table
-
-        read = read_table if isinstance(data, str | os.PathLike) else tidy_table
-        table = read(data, exclude, drop_missing)
-        sample, notes, excluded = table.dataset(), table.notes, table.excluded
-    size = len(sample.names)
+    left_out: tuple[str, ...] = ()
+    exclude = as_names(exclude)
+    plain = not (exclude or kinds or as_names(missing)) and group is None
+    sample = plain_dataset(data) if plain else None
+    if sample is None or (drop_missing and sample.observed is not None):
+        table = table_of(data, exclude, drop_missing, kinds=kinds, missing=missing, group=group)
+        sample, notes, left_out = table.checked()
     if knowledge is None:
-        return sample, Constraints.none(size), notes
-    # Knowledge may speak of excluded columns, so that one file serves every subset.
-    forbidden, required = as_knowledge(knowledge).resolve(sample.names + excluded)
-    if lost := int(required.sum() - required[:size, :size].sum()):
-        notes += (f"Required edges at excluded columns do not apply: {lost}.",)
+        return sample, Constraints.none(len(sample.columns)), notes
+    constraints, said = constraints_of(knowledge, sample.names, left_out)
+    return sample, constraints, notes + said
+
+
+def table_of(data: Any, exclude: Iterable[str], drop_missing: bool, **options: Any) -> "Table":
+    """`options` are kinds, missing and group."""
+    if isinstance(data, str | os.PathLike):
+        from resim_dask.io.tables import read_table
+
+        return read_table(data, exclude, drop_missing, **options)
+    from resim_dask.data.table import as_table
+
+    return as_table(data, exclude, as_choices(drop_missing, **options))
+
+
+def constraints_of(
+    knowledge: Any, names: tuple[str, ...], left_out: tuple[str, ...]
+) -> tuple[Constraints, tuple[str, ...]]:
+    """Knowledge may speak of columns that were left out, so that one file serves every subset."""
+    size = len(names)
+    if knowledge is None:
+        return Constraints.none(size), ()
+    forbidden, required = as_knowledge(knowledge).resolve(names + left_out)
+    lost = int(required.sum() - required[:size, :size].sum())
+    notes = (f"Required edges at excluded columns do not apply: {lost}.",) if lost else ()
     kept = (np.ascontiguousarray(matrix[:size, :size]) for matrix in (forbidden, required))
-    return sample, Constraints(*kept), notes
+    return Constraints(*kept), notes
 
 
 def as_knowledge(given: Any) -> Knowledge:
@@ -57,18 +85,3 @@ def as_knowledge(given: Any) -> Knowledge:
         "knowledge must be a Tetrad file or Knowledge(tiers=…, forbidden=…, required=…), "
         f"not {given!r:.60}"
     )
-
-
-def _clean_dataset(data: Any) -> Dataset | None:
-    """The Dataset of a table that needs no tidying, at almost no cost beyond `as_dataset`."""
-    if isinstance(data, Dataset):
-        return data
-    if not hasattr(type(data), "shape"):
-        return None
-    try:
-        sample = as_dataset(data)
-    except InputError:
-        return None
-    # Tidying deals with an unnamed index, and with a covariance matrix in place of cases.
-    unnamed = not sample.names[0] or sample.names[0].startswith(("Unnamed: ", "...", "__index"))
-    return None if unnamed or sample.size == len(sample.names) else sample

@@ -1,7 +1,7 @@
 """Learn a graph from a table."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -24,14 +24,23 @@ def learn_graph(
     knowledge: Any = None,
     exclude: Sequence[str] = (),
     drop_missing: bool = False,
+    kinds: Mapping[str, str | Sequence[str]] | None = None,
+    missing: Any = (),
+    group: str | None = None,
 ) -> Graph:
     """Learn a graph from a DataFrame, an array or a file, which is never modified.
 
     `learner` is a name, "module:function", or a function from a DataFrame to a graph. `penalty`
     (default 2) multiplies the BIC's cost of an edge; `max_degree` is a number or "log-n"; `alpha`
     is PC's test level. A learner refuses an option that it would ignore.
+
+    `kinds` overrules a column's inferred kind, as in {"stage": "ordinal"}, or gives an ordinal
+    column's labels in order. `missing` lists codes for a missing value, or maps columns to theirs.
+    `group` names a column that marks related rows; it is not a variable.
     """
-    sample, constraints, notes = prepare(data, knowledge, exclude, drop_missing)
+    sample, constraints, notes = prepare(
+        data, knowledge, exclude, drop_missing, kinds, missing, group
+    )
     options = (penalty, max_degree, alpha)
     plain = knowledge is None and isinstance(learner, str) and learner in LEARNERS
     if plain and all(isinstance(option, int | float | str | None) for option in options):

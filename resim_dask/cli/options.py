@@ -9,13 +9,29 @@ from resim_dask.errors import InputError
 
 DataFile = Annotated[
     Path,
-    Argument(metavar="DATA", help="Delimited text, Excel, Parquet or a Tetrad covariance file."),
+    Argument(metavar="DATA", help="Text, Excel, Parquet, Stata, SPSS, SAS, R or a covariance."),
 ]
 Exclude = Annotated[
     list[str] | None,
     Option("--exclude", metavar="COLUMN", help="Leave a column out; * is a wildcard. Repeatable."),
 ]
 DropMissing = Annotated[bool, Option("--drop-missing", help="Use only the complete rows.")]
+Kinds = Annotated[
+    list[str] | None,
+    Option(
+        "--kind",
+        metavar="COLUMN=KIND",
+        help="continuous, binary, ordinal, categorical, or the order: low,mid,high. Repeatable.",
+    ),
+]
+Missing = Annotated[
+    list[str] | None,
+    Option("--missing", metavar="CODE", help="A code for no value, or COLUMN=CODE. Repeatable."),
+]
+Group = Annotated[
+    str | None,
+    Option("--group", metavar="COLUMN", help="Rows that share its value are not independent."),
+]
 Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
 Decimal = Annotated[
     str | None, Option("--decimal", metavar=".|,", help="The decimal mark, if no number tells.")

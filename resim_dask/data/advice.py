@@ -1,29 +1,41 @@
-"""Notes on columns that can be used, but that a linear Gaussian model does not suit."""
+"""Notes on how a checked table is taken: its kinds, its gaps, and what may number its rows."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 
-from resim_dask.data.checks import exclude_hint
-from resim_dask.data.dataset import Dataset
-from resim_dask.wording import listed
+from resim_dask.data.dataset import Dataset, Kind
+from resim_dask.data.findings import exclude_hint
+from resim_dask.wording import counted, listed
 
-FEW_VALUES = 10
 _FIRST_ROWS = 200
 
 
 def advise(sample: Dataset) -> tuple[str, ...]:
     if sample.rows is None:
         return ()
-    columns = dict(zip(sample.names, sample.rows.T, strict=True))
-    notes = list(row_number_notes(sample.names, sample.rows))
-    few = {name: _few_values(column) for name, column in columns.items()}
-    if discrete := [f"{name!r} ({count})" for name, count in few.items() if count]:
-        notes.append(
-            f"Columns with few distinct values: {listed(discrete, str)}. The model takes them "
-            "for continuous, so edges at them, and the estimate, are less sure."
-        )
-    return tuple(notes)
+    return kind_notes(sample) + _gap_notes(sample) + row_number_notes(sample.names, sample.rows)
+
+
+def kind_notes(sample: Dataset) -> tuple[str, ...]:
+    """Nothing if every column is continuous."""
+    if sample.is_continuous:
+        return ()
+    names: dict[str, list[str]] = {kind: [] for kind in get_args(Kind)}
+    for column in sample.columns:
+        names[column.kind].append(column.name)
+    parts = (f"{kind} {listed(found, limit=30)}" for kind, found in names.items() if found)
+    return (f"Kinds of column: {'; '.join(parts)}. --kind NAME=KIND overrules one.",)
+
+
+def _gap_notes(sample: Dataset) -> tuple[str, ...]:
+    if sample.observed is None:
+        return ()
+    gaps = sample.size - sample.observed.sum(axis=0)
+    worst = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
+    places = listed((f"{sample.names[j]!r} ({gaps[j]:,})" for j in worst), str, 5)
+    return (f"Kept the rows with gaps: {counted(gaps.sum(), 'value')} missing, in {places}.",)
 
 
 def row_number_notes(names: Sequence[str], rows: np.ndarray) -> tuple[str, ...]:
@@ -42,12 +54,3 @@ def _counts_rows(column: np.ndarray) -> bool:
     if len(column) < 8 or (start != np.round(start)).any() or len(np.unique(start)) < len(start):
         return False
     return bool((np.diff(column) > 0).all() or (np.diff(np.sort(column)) == 1).all())
-
-
-def _few_values(column: np.ndarray) -> int:
-    """How many distinct values there are, or 0 if they are not few."""
-    most = min(FEW_VALUES, len(column) // 2)
-    if len(np.unique(column[:_FIRST_ROWS])) > most:
-        return 0
-    count = len(np.unique(column))
-    return count if count <= most else 0

@@ -1,33 +1,49 @@
 """From a frame, an array or a covariance matrix to a checked Dataset."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
-from resim_dask.data.checks import explain_dependence, numeric_rows
+from resim_dask.data.checks import UNNAMED, is_identifier_name
 from resim_dask.data.correlation import correlation_of
 from resim_dask.data.dataset import Dataset, continuous_columns
+from resim_dask.data.dependence import explain_dependence, has_full_rank, is_independent
+from resim_dask.data.screen import FAR, screen
+from resim_dask.data.wild import find_wild
 from resim_dask.errors import InputError
 from resim_dask.graphs.graph import default_names
 
 MAX_VARIABLES = 2_000
 MAX_CELLS = 200_000_000
-# A column with a smaller share of its variance to itself is a linear function of the others.
-DEPENDENT = 1e-10
 
 
 def as_dataset(data: Any) -> Dataset:
-    """Check a DataFrame or array. Plain numbers take a path of a few dozen microseconds."""
+    """Check a DataFrame or array, without the notes that `prepare` gives."""
+    if plain := plain_dataset(data):
+        return plain
+    from resim_dask.data.table import as_table
+
+    return as_table(data).dataset()
+
+
+def plain_dataset(data: Any) -> Dataset | None:
+    """The Dataset of continuous numbers that need no note, in a few dozen microseconds."""
     if isinstance(data, Dataset):
         return data
-    if len(shape := getattr(data, "shape", ())) == 2:
-        check_size(*shape)
-    names, rows = _plain_rows(data) or numeric_rows(data)
-    check_size(*rows.shape)
+    if len(shape := getattr(data, "shape", ())) != 2:
+        return None
+    check_size(*shape)
+    # A square may be a covariance matrix.
+    if shape[0] < 3 or shape[0] == shape[1] or not (plain := _plain_rows(data)):
+        return None
+    names, rows = plain
+    if any(flags := screen(rows)) and not _is_only_skewed(rows, names, flags):
+        return None
     correlation = correlation_of(rows, names)
-    _check_independence(names, correlation, len(rows))
+    if not is_independent(correlation, rows):
+        return None
     return Dataset(continuous_columns(names), len(rows), rows, correlation)
 
 
@@ -48,7 +64,8 @@ def from_covariance(matrix: np.ndarray, names: Sequence[str], size: int) -> Data
             "no data can have this covariance matrix: it is not symmetric and positive definite; "
             "look for a mistyped or over-rounded entry"
         )
-    _check_independence(tuple(names), correlation, size)
+    if not has_full_rank(correlation):
+        explain_dependence(names, correlation)
     return Dataset(continuous_columns(tuple(names)), size, None, (correlation + correlation.T) / 2)
 
 
@@ -73,32 +90,34 @@ def check_size(rows: int, variables: int) -> None:
 def _plain_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray] | None:
     """The names and rows of a table that needs no conversion and no explanation."""
     if type(data) is np.ndarray:
-        rows, names = data, default_names(data.shape[1] if data.ndim == 2 else 0)
-    elif hasattr(data, "iloc") and data.ndim == 2:
+        rows, names = data, default_names(data.shape[1])
+    # `dtypes` would cost as much as all the rest.
+    elif hasattr(data, "_mgr") and all(_is_plain(block.dtype) for block in data._mgr.blocks):
         rows, names = data.to_numpy(), _labels(data.columns.values)
     else:
         return None
-    if rows.dtype.kind not in "fiub" or not 2 <= len(names) == len(set(names)) or len(rows) < 3:
+    if not (_is_plain(rows.dtype) and _are_plain_names(names)):
         return None
     return names, rows.astype(np.float64, copy=False)
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+
+
+@lru_cache(maxsize=16)
+def _are_plain_names(names: tuple[str, ...]) -> bool:
+    return 2 <= len(names) == len(set(names)) and not any(
+        is_identifier_name(name) or UNNAMED.fullmatch(name) for name in names
+    )
+
+
+def _is_only_skewed(rows: np.ndarray, names: tuple[str, ...], flags: bytes) -> bool:
+    suspects = [j for j, flag in enumerate(flags) if flag]
+    return set(flags) <= {0, FAR} and find_wild(rows, names, suspects) is None
 
 
 def _labels(columns: Any) -> tuple[str, ...]:
     # pandas lists its Arrow-backed strings one by one; Arrow does it four times as fast.
     is_arrow_text = getattr(columns.dtype, "storage", None) == "pyarrow"
     return tuple(map(str, columns.__arrow_array__().to_pylist() if is_arrow_text else columns))
-
-
-def has_full_rank(correlation: np.ndarray) -> bool:
-    factor, failed = dpotrf(correlation.T, clean=False)
-    return not failed and min(factor.diagonal().tolist()) ** 2 >= DEPENDENT
-
-
-def _check_independence(names: tuple[str, ...], correlation: np.ndarray, size: int) -> None:
-    if size > len(names):
-        independent = has_full_rank(correlation)
-    else:
-        # So few rows are always dependent, and learners bound the parents; copies still matter.
-        independent = 1 - np.abs(np.triu(correlation, 1)).max() ** 2 >= DEPENDENT
-    if not independent:
-        explain_dependence(names, correlation)

@@ -1,12 +1,13 @@
 """The slow, general side of checking a table: convert what can be, and word what is wrong."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from shlex import quote
 from typing import Any, NoReturn
 
 import numpy as np
 
+from resim_dask.data.findings import exclude_hint
 from resim_dask.errors import InputError
 from resim_dask.graphs.graph import default_names
 from resim_dask.wording import counted, listed
@@ -17,6 +18,16 @@ MISSING_MARKS = (
     *("NAN", "NULL", "null", "None", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#NULL!", "#REF!"),
 )
 _TRUTH = {"true": "1", "false": "0"}
+# No name, or what pandas and R call a column that had none.
+UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__")
+_IDENTIFIER = re.compile(
+    r"(?i:(^|[ _.])ids?$|^id[ _.]|^(seqn|identifier|(row|case|record|subject|patient)[ _.]?"
+    r"(id|no|num|number|names?))$)|[a-z]I[Dd]$"
+)
+
+
+def is_identifier_name(name: str) -> bool:
+    return _IDENTIFIER.search(name) is not None
 
 
 def numeric_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray]:
@@ -110,43 +121,3 @@ def explain_bad_values(names: Sequence[str], rows: np.ndarray) -> NoReturn:
         f"{names[worst]!r} runs from {low[worst]:g} to {high[worst]:g}, which is too large or too "
         "small to square; change its units"
     )
-
-
-def explain_dependence(names: Sequence[str], correlation: np.ndarray) -> NoReturn:
-    """Name the smallest set of columns in which one is a linear function of the others."""
-    *others, last = (names[j] for j in _smallest_dependent_set(correlation))
-    relation = "a copy, up to units, of" if len(others) == 1 else "a weighted sum of"
-    raise InputError(
-        f"linearly dependent columns: {last!r} is {relation} {listed(others, limit=30)}, so no "
-        f"search can tell them apart. Leave one out, as with {exclude_hint([last])}"
-    )
-
-
-def exclude_hint(names: Sequence[str]) -> str:
-    """How to leave columns out, on the command line and in Python."""
-    flags = " ".join(f"--exclude {quote(name)}" for name in names[:3]) + " …" * (len(names) > 3)
-    return f"{flags} (exclude=[{listed(names, limit=3)}])"
-
-
-def _smallest_dependent_set(correlation: np.ndarray) -> np.ndarray:
-    """Exact for a pair or a single dependence. With several, the sparsest null vector is a hard
-    problem, and this takes the best of a few hundred changes of basis."""
-    closeness = np.triu(np.abs(correlation), 1)
-    if 1 - closeness.max() ** 2 < 1e-9:
-        return np.array(np.unravel_index(closeness.argmax(), closeness.shape))
-    eigenvalues, eigenvectors = np.linalg.eigh(correlation)
-    null = eigenvectors[:, : max(1, int((eigenvalues < 1e-10).sum()))].T.copy()
-    rng = np.random.default_rng(0)
-    best = np.arange(len(correlation))
-    for step in range(len(null) + 300):
-        row = step % len(null)
-        weights = np.abs(null[row])
-        pivot = rng.choice(np.flatnonzero(weights > 0.01 * weights.max()))
-        kept = null[row] / null[row, pivot]
-        null -= np.outer(null[:, pivot], kept)
-        null[row] = kept
-        support = np.abs(null) > 1e-5 * np.abs(null).max(axis=1, keepdims=True)
-        best = min(best, np.flatnonzero(support[support.sum(axis=1).argmin()]), key=len)
-        if len(best) <= 3:
-            break
-    return best

@@ -15,6 +15,9 @@ class Column(NamedTuple):
     kind: Kind = "continuous"
     # What each code of a discrete column stands for; an ordinal column's are in rising order.
     levels: tuple[str | float, ...] = ()
+    # Labels are coded by frequency, so that their spelling changes nothing. This is -1 where that
+    # gives code 1 to the lower of two, such as the no of yes and no.
+    sign: int = 1
 
 
 class Dataset:
@@ -40,6 +43,10 @@ class Dataset:
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
 
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {column.name: column.kind for column in self.columns}
+
     @cached_property
     def level_counts(self) -> np.ndarray:
         """0 for a continuous column."""
@@ -52,6 +59,8 @@ class Dataset:
     @cached_property
     def observed(self) -> np.ndarray | None:
         """Size × variables, or None if there is no gap."""
+        if self._correlation is not None:
+            return None
         if self.rows is None or not (gaps := np.isnan(self.rows)).any():
             return None
         return np.asarray(~gaps)

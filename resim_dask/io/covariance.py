@@ -2,22 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from resim_dask.data.build import check_size
+from resim_dask.data.table import Covariance
 from resim_dask.errors import InputError
 from resim_dask.io.delimited import split
 from resim_dask.io.files import decode, is_comment
 from resim_dask.io.numbers import looks_numeric
 from resim_dask.wording import counted
-
-
-class Covariance(NamedTuple):
-    matrix: np.ndarray
-    names: list[str]
-    size: int
 
 
 def is_covariance(lines: list[str]) -> bool:
@@ -31,13 +25,19 @@ def is_covariance(lines: list[str]) -> bool:
     return len(row) < len(names) or len(first) - 2 == len(names)
 
 
-def read_covariance(path: Path, head: list[str]) -> Covariance:
+def read_covariance(path: Path, head: list[str]) -> tuple[Covariance, list[str]]:
     start = [line for line in _content(head) if line.lower() != "/covariance"]
     if len(start) < 3 or not re.fullmatch("[0-9]{1,15}", start[0]):
         raise InputError("a covariance file holds the sample size, the names, then the matrix")
     size, names = int(start[0]), _cells(start[1])
     check_size(len(names), len(names))
     lines = _content(decode(path.read_bytes())[0].splitlines())
+    notes, lowered = [], [line.lower() for line in lines]
+    if "/knowledge" in lowered:
+        lines = lines[: lowered.index("/knowledge")]
+        notes.append(
+            "The file also holds knowledge. To apply it, give the file as --knowledge too."
+        )
     rows = [_cells(line) for line in lines if line.lower() != "/covariance"][2:]
     if len(rows) != len(names):
         raise InputError(
@@ -57,13 +57,13 @@ def read_covariance(path: Path, head: list[str]) -> Covariance:
             matrix[i, :expected] = [float(cell.replace("−", "-").replace(",", ".")) for cell in row]
         except ValueError as error:
             raise InputError(f"the covariance row of {name!r}: {error!s:.80}") from None
-    return Covariance(matrix if square else matrix + np.tril(matrix, -1).T, names, size)
+    return Covariance(matrix if square else matrix + np.tril(matrix, -1).T, names, size), notes
 
 
 def _content(lines: list[str]) -> list[str]:
-    """A spreadsheet pads short lines with separators."""
+    """A spreadsheet pads short lines with separators, and R quotes the sample size."""
     stripped = (line.strip().rstrip(",; \t") for line in lines if not is_comment(line))
-    return list(filter(None, stripped))
+    return [re.sub(r'^"([0-9]+)"$', r"\1", line) for line in stripped if line]
 
 
 def _cells(line: str) -> list[str]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from resim_dask.data.checks import MISSING_MARKS
@@ -25,6 +26,7 @@ _HEAD_BYTES = 2**20
 _LEAST_LINES, _MOST_LINES = 12, 60
 # A spreadsheet's error, such as #N/A, is a cell.
 _COMMENT = re.compile(r'(?m)^[ \t]*(?:#(?!N/A|[A-Z/0]+[!?])|//|```|"?sep=.).*')
+_IRREGULAR = r"^\s*(#|//|```|[-+]?\d*[.,]\d+$)"
 # Refuses a table of so many rows under these names, if it is too large.
 SizeCheck = Callable[[int, list[str]], None]
 
@@ -39,7 +41,7 @@ class Head(NamedTuple):
 
 
 def read_head(path: Path) -> Head:
-    with pa.input_stream(path) as file:
+    with path.open("rb") as file:
         content = file.read(_HEAD_BYTES)
         # A wide table needs more bytes to show as many lines.
         if content.count(b"\n") < _LEAST_LINES:
@@ -70,7 +72,7 @@ def read_delimited(
     check_size(int(0.9 * head.total_lines), names)
     notes = layout.notes
     if not layout.header and names == layout.names:
-        notes.append("The first row holds numbers, so it is data; the columns are X1, X2, ….")
+        notes.append("The first row is like the others, so it is data; the columns are X1, X2, ….")
     if head.encoding == "cp1252" and not "".join(names).isascii():
         notes.append("Read as Windows-1252. If the names look wrong, save the file as UTF-8.")
     frame = _read_plain(path, head, separator, layout, body, decimal)
@@ -92,7 +94,7 @@ def split(line: str, separator: str) -> list[str]:
 
 
 def _choose_separator(lines: list[str]) -> tuple[str, Layout, list[list[str]]]:
-    """The one under which the header is as wide as the data, and most cells are numbers."""
+    """The one under which the header is as wide as the data, and most cells are values."""
     # Enough of a wide table to judge by.
     lines = lines[: max(_LEAST_LINES, 100_000 // (1 + max(map(len, lines))))]
     content = "".join(line for line in lines if not _COMMENT.match(line))
@@ -102,11 +104,13 @@ def _choose_separator(lines: list[str]) -> tuple[str, Layout, list[list[str]]]:
         if layout := find_layout(grid):
             layout = layout if layout.header else _with_commented_header(layout, lines, separator)
             fit = {0: 2, 1: 1, -1: 1}.get(layout.width - len(layout.header), 0)
-            merit = (layout.width > 1, fit if layout.header else 0, layout.numeric_share)
+            widths = [len(row) for row in grid[layout.start :] if any(row)]
+            regular = 2 * widths.count(layout.width) > len(widths)
+            merit = (layout.width > 1, regular, fit * bool(layout.header), layout.numeric_share)
             choices.append((merit, separator, layout, grid))
     if not choices:
         raise InputError(
-            "has no rows of numbers; a table has a row of names, then a row of numbers per case, "
+            "has no rows of values; a table has a row of names, then a row per case, "
             "and a line that starts with # or // is a comment"
             if content.strip()
             else "is empty"
@@ -127,12 +131,21 @@ def _grid(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _with_commented_header(layout: Layout, lines: list[str], separator: str) -> Layout:
-    """numpy's savetxt writes the names as a comment, and a first column may be called #."""
-    above = lines[layout.start - 1].lstrip() if layout.start else ""
-    for line in (above.lstrip("#/ "), above) if above.startswith(("#", "//")) else ():
-        cells = split(line, separator)
-        if len(cells) == layout.width and not any(map(looks_numeric, cells)):
-            return layout._replace(header=cells)
+    """numpy's savetxt writes the names as a comment, with any separator; and a first column may
+    be called # or # count."""
+    above = lines[layout.start - 1].strip() if layout.start else ""
+    if not above.startswith(("#", "//")):
+        return layout
+    bare = above.lstrip("#/ ")
+    readings = [split(above, separator), *(split(bare, mark) for mark in SEPARATORS)]
+    # savetxt gives all the numbers of a column as many decimals.
+    cells = [split(line, separator)[0] for line in lines[layout.start :] if line.strip()]
+    decimals = {len(cell.partition(".")[2]) for cell in cells}
+    if above.startswith(("//", "##")) or (len(decimals) == 1 and 0 not in decimals):
+        readings.insert(0, split(bare, separator))
+    for names in readings:
+        if len(names) == layout.width and not any(map(looks_numeric, names)):
+            return layout._replace(header=[name.rstrip(",;") for name in names])
     return layout
 
 
@@ -163,7 +176,7 @@ def _refuse_swallowed_rows(frame: pd.DataFrame, separator: str) -> None:
     numbers = min(max(2, frame.shape[1] - text.shape[1] - 1), 10)
     row = rf"[\r\n](?:[^\r\n]*?\d[{separator}]){{{numbers}}}"
     for _, column in text.items():
-        cells = column.astype(TEXT).dropna()
+        cells = pd.Series(column.dropna().unique()).astype(TEXT)
         if len(found := cells[cells.str.contains(row)]):
             raise InputError(
                 f"the quotation mark before {found.iloc[0]!r:.30} is closed only rows later; "
@@ -196,7 +209,7 @@ def _read_plain(
     squeeze = separator == " " and head.encoding != "utf_16"
     try:
         table = pyarrow.csv.read_csv(
-            _single_spaced(path) if squeeze else path,
+            _single_spaced(path) if squeeze else pa.input_stream(path, compression=None),
             pyarrow.csv.ReadOptions(
                 skip_rows=layout.start,
                 column_names=list(types),
@@ -207,24 +220,25 @@ def _read_plain(
             pyarrow.csv.ConvertOptions(
                 column_types=types,
                 null_values=MISSING_MARKS,
-                strings_can_be_null=True,
                 decimal_point=decimal or ".",
             ),
         )
     except (pa.ArrowInvalid, UnicodeError):
         return None
-    frame = table.to_pandas()
-    for label in [label for label, kind in types.items() if kind == pa.string()]:
+    for j in [j for j, kind in enumerate(types.values()) if kind == pa.string()]:
+        labels = pc.unique(table[j])
         # Numbers or comments further down a text column need the general way.
-        if frame[label].astype(TEXT).str.match(r"\s*(#|//|```|[-+]?\d*[.,]\d+$)").any():
+        if pc.any(pc.match_substring_regex(labels, _IRREGULAR)).as_py():
             return None
-    return frame
+        if "" in labels.to_pylist():
+            table = table.set_column(j, str(j), pc.if_else(pc.equal(table[j], ""), None, table[j]))
+    return table.to_pandas()
 
 
 def _single_spaced(path: Path) -> pa.BufferReader:
     """Aligned columns with one space between them, which is all that Arrow takes."""
     squeezed = io.BytesIO()
-    with io.BufferedReader(pa.input_stream(path)) as file:
+    with path.open("rb") as file:
         squeezed.writelines(b" ".join(line.split()) + b"\n" for line in file)
     return pa.BufferReader(squeezed.getbuffer())
 
@@ -250,7 +264,7 @@ def _read_text(
 ) -> list[pd.Series]:
     """The general way: every cell as stripped text, row after row, in parts."""
     parts = []
-    with io.TextIOWrapper(pa.input_stream(path), head.encoding, errors="replace") as file:
+    with path.open(encoding=head.encoding, errors="replace") as file:
         source = _Uncommented(file, start)
         try:
             # One column more than the header's shows the rows that are too long.

@@ -30,8 +30,12 @@ def parse_knowledge(text: str) -> Knowledge:
 
 def _split_sections(text: str) -> dict[str, Lines]:
     sections: dict[str, Lines] = {title: [] for title in _SECTIONS}
-    current = None
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+    current, lines = None, [line.strip() for line in text.splitlines()]
+    # The knowledge may follow a covariance matrix.
+    start = next((i for i, line in enumerate(lines) if line.lower() == "/knowledge"), 0)
+    if any(line.lower() in sections for line in lines[:start]):
+        start = 0
+    for number, line in enumerate(lines[start:], start + 1):
         if not line or is_comment(line) or line.lower() == "/knowledge":
             continue
         if line.lower() in sections:

@@ -67,7 +67,9 @@ def read_numbers(
         text = cells.iloc[j::width].to_numpy(object)
         # A number with another decimal mark or unit must not pass for a good one later.
         text[faulty[:, j] & ~np.isnan(values[:, j])] += " (unlike the other rows)"
-        frame[j] = pd.Series(np.where(faulty[:, j], text, values[:, j]), dtype=object)
+        # Among words, a mark such as None or a dash may be a label.
+        words = faulty[:, j] | (np.isnan(values[:, j]) & (text != ""))
+        frame[j] = pd.Series(np.where(words, text, values[:, j]), dtype=object)
     return frame
 
 

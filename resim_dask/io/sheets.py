@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from resim_dask.errors import InputError, look_up
 from resim_dask.io.layout import Layout, find_layout
@@ -20,7 +20,7 @@ MAX_WORKBOOK_BYTES = 64_000_000
 def read_sheet(
     path: Path, sheet: str | None, decimal: Decimal | None
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The named sheet, or else the first that holds a table of numbers; and notes."""
+    """The named sheet, or else the first visible one that holds a table; and notes."""
     if path.stat().st_size > MAX_WORKBOOK_BYTES:
         raise InputError(
             f"is larger than the limit of {MAX_WORKBOOK_BYTES // 10**6} MB for a workbook; "
@@ -29,27 +29,35 @@ def read_sheet(
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        titles = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
-        for title in [look_up({t: t for t in titles}, sheet, "sheet")] if sheet else titles:
+        sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        titles = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+        if sheet:
+            titles = [look_up({each.name: each.name for each in sheets}, sheet, "sheet")]
+        for title in titles:
             # On another thread, so that Ctrl-C is heard while a large sheet is unpacked.
             with ThreadPool(1) as pool:
                 found = pool.apply(book.get_sheet_by_name, [title], {"load_merged_cells": False})
             rows = found.to_python()
             layout = find_layout([[_as_text(cell) for cell in row] for row in rows[:100]])
-            if layout and (sheet or layout.width * layout.numeric_share > 1):
+            if layout and (sheet or _holds_table(layout, len(rows))):
                 break
         else:
-            raise InputError(f"no table of numbers is on the sheet {listed(titles)}")
+            raise InputError(f"no table is on the sheet {listed(titles)}")
     except CalamineError as error:
         raise InputError(
             f"is not a readable workbook ({error}); save it again, or as CSV"
         ) from None
     notes = layout.notes
     if not layout.header:
-        notes.append("The first row holds numbers, so it is data; the columns are X1, X2, ….")
+        notes.append("The first row is like the others, so it is data; the columns are X1, X2, ….")
     if len(titles) > 1 and not sheet:
         notes.append(f"Read the sheet {title!r} of {listed(titles)}; --sheet chooses another.")
     return _frame(rows, layout, decimal), notes
+
+
+def _holds_table(layout: Layout, rows: int) -> bool:
+    """A cover sheet or a codebook has hardly a number, and its words do not recur."""
+    return layout.width * layout.numeric_share > 1 or (rows > 10 and layout.data_share > 0.6)
 
 
 def _frame(rows: list[list[Any]], layout: Layout, decimal: Decimal | None) -> pd.DataFrame:
@@ -61,7 +69,8 @@ def _frame(rows: list[list[Any]], layout: Layout, decimal: Decimal | None) -> pd
         text = np.frompyfunc(_as_text, 1, 1)(np.where(stored[:, mixed], "", cells[:, mixed]))
         read = read_numbers([pd.Series(text.ravel(), dtype=TEXT)], len(mixed), decimal, False)
         for j, column in read.set_axis(mixed, axis="columns").items():
-            frame[j] = column.mask(stored[:, j], frame[j])
+            mixable = column if column.dtype.kind == "f" else column.astype(object)
+            frame[j] = mixable.mask(stored[:, j], frame[j])
     return frame.set_axis(layout.names, axis="columns")
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from resim_dask.data.build import DEPENDENT, MAX_CELLS, has_full_rank
-from resim_dask.data.checks import exclude_hint, explain_bad_values, explain_dependence
+from resim_dask.data.build import MAX_CELLS
+from resim_dask.data.checks import explain_bad_values
+from resim_dask.data.dependence import DEPENDENT, explain_dependence, has_full_rank
+from resim_dask.data.findings import exclude_hint
 from resim_dask.errors import InputError
 from resim_dask.selection.design import WHOLE_GRAM, Design, from_columns, from_products
 

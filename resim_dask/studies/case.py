@@ -8,13 +8,16 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from resim_dask.api.inputs import prepare
+from resim_dask.api.inputs import constraints_of, table_of
 from resim_dask.data.advice import advise
+from resim_dask.data.dataset import Dataset
+from resim_dask.data.table import Table
 from resim_dask.errors import naming_field
 from resim_dask.estimators.base import Case
 from resim_dask.graphs.graph import Graph
 from resim_dask.graphs.repair import usable_graph
-from resim_dask.io.tables import read_table, tidy_table
+from resim_dask.io.graph_files import as_graph
+from resim_dask.io.tables import read_table
 from resim_dask.learners.base import LearnerSettings, Problem
 from resim_dask.learners.checked import first_graph
 from resim_dask.seeds import seed_sequence
@@ -32,6 +35,7 @@ from resim_dask.sweep.protocol import Layout, Request, Scenario, Values
 
 BREAST_CANCER = "breast-cancer"
 LEARNED = "learned"
+Codes = str | float | tuple[str | float, ...]
 
 
 class Choice(Settings):
@@ -45,6 +49,9 @@ class CaseJob(AccuracyJob):
     data: str
     exclude: tuple[str, ...] = ()
     drop_missing: bool = False
+    kinds: dict[str, str | tuple[str | float, ...]] = Field(default={})
+    missing: Codes | dict[str, Codes] = ()
+    group: str | None = None
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
     knowledge: str | None = None
@@ -60,19 +67,18 @@ class CaseStudy(AccuracyStudy):
             job, (job.learner_for(choice.learner) for choice in job.scenarios), functions
         )
         with naming_field("data"):
-            table = _read(job, folder)
-            table.dataset()
+            self.sample, self.notes, left_out = _read(job, folder).checked()
         with naming_field("knowledge"):
             knowledge = folder / job.knowledge if job.knowledge else None
-            self.sample, constraints, self.notes = prepare(table, knowledge)
-        self.notes += advise(self.sample)
+            constraints, said = constraints_of(knowledge, self.sample.names, left_out)
+        self.notes += said + advise(self.sample)
         self.problem = Problem(self.sample.columns, self.sample.size, constraints)
         self.check_methods(len(self.sample.names))
         # Each file's graph, and the notes on its repair.
         self.graphs: dict[str, tuple[Graph, tuple[str, ...]]] = {}
         for name in dict.fromkeys(each.graph for each in job.scenarios if each.graph != LEARNED):
             with naming_field("graph"):
-                given = Graph.coerce(folder / name, self.sample.names)
+                given = as_graph(folder / name, self.sample.names)
                 graph, notes = usable_graph(given, constraints, name)
             self.graphs[name], self.notes = (graph, notes), self.notes + notes
         self.learners: dict[tuple[Any, ...], LearnerSettings] = {}
@@ -99,11 +105,9 @@ class CaseStudy(AccuracyStudy):
         }
 
     def identity(self) -> dict[str, Any]:
-        names, size, rows = self.sample.names, self.sample.size, self.sample.rows
-        correlation = self.sample.correlation
         return {
             **super().identity(),
-            "data": _digest(np.array([*names, size]), correlation if rows is None else rows),
+            "data": _data_digest(self.sample),
             "knowledge": _digest(*self.problem.constraints),
             **{f"graph {name}": _digest(graph.matrix) for name, (graph, _) in self.graphs.items()},
         }
@@ -132,13 +136,25 @@ class CaseStudy(AccuracyStudy):
 _SETTINGS = ("data", "learner", "penalty", "graph")
 
 
-def _read(job: CaseJob, folder: Path) -> Any:
+def _read(job: CaseJob, folder: Path) -> Table:
+    options = job.model_dump(include={"exclude", "drop_missing", "kinds", "missing", "group"})
     if job.data != BREAST_CANCER:
-        return read_table(folder / job.data, job.exclude, job.drop_missing, job.sheet, job.decimal)
+        return read_table(folder / job.data, sheet=job.sheet, decimal=job.decimal, **options)
     from sklearn.datasets import load_breast_cancer
 
     frame = load_breast_cancer(as_frame=True).data
-    return tidy_table(frame.rename(columns=lambda name: name.replace(" ", "_")), job.exclude)
+    return table_of(frame.rename(columns=lambda name: name.replace(" ", "_")), **options)
+
+
+def _data_digest(data: Dataset) -> str:
+    """Kinds and groups count only where there are any, so that older stores still match."""
+    parts = [
+        np.array([*data.names, data.size]),
+        data.correlation if data.rows is None else data.rows,
+    ]
+    if not data.is_continuous:
+        parts.append(np.array([column.kind for column in data.columns]))
+    return _digest(*parts, *([] if data.groups is None else [data.groups]))
 
 
 def _digest(*arrays: np.ndarray) -> str:

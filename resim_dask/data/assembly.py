@@ -1,0 +1,120 @@
+"""The last step from a Draft: give each column its kind, refuse every fault, and lay out rows."""
+
+import numpy as np
+import pandas as pd
+
+from resim_dask.data import order
+from resim_dask.data.dataset import Column, Dataset
+from resim_dask.data.dependence import report, sums_in_rows
+from resim_dask.data.draft import Draft
+from resim_dask.data.kinds import coded, is_discrete
+from resim_dask.data.labels import Labelled
+from resim_dask.data.screen import MAX_LEVELS
+from resim_dask.errors import InputError
+from resim_dask.wording import counted, listed
+
+
+def assembled(draft: Draft) -> Dataset:
+    findings, for_graph = draft.findings, draft.target is None
+    discrete = draft.labelled | {
+        name: column
+        for name, column in draft.few.items()
+        if draft.declared.get(name) != "continuous"
+        and (name in draft.declared or (for_graph and is_discrete(column)))
+    }
+    if for_graph and (unordered := _coded_categories(draft, discrete)):
+        discrete |= {name: draft.few[name]._replace(ordered=False) for name in unordered}
+        findings.notes.append(
+            f"Took the numbers in {listed(unordered)} for categories, since the other columns do "
+            "not follow their order. --kind overrules this."
+        )
+    columns = {name: Column(name) for name in draft.names if name not in discrete}
+    codes = {}
+    for name in filter(discrete.__contains__, draft.order):
+        if found := coded(name, discrete[name], draft.declared.get(name), findings):
+            columns[name], codes[name] = found
+    if for_graph:
+        _find_sums(draft, columns)
+    findings.refuse_faults()
+    described = tuple(columns[name] for name in draft.order if name in columns)
+    if for_graph:
+        _check_count(draft, len(described))
+    rows = draft.rows
+    if discrete:
+        rows, places = np.empty((draft.size, len(described)), order="F"), _places(draft)
+        for j, (name, *_) in enumerate(described):
+            if name in codes:
+                np.append(codes[name], np.nan).take(
+                    discrete[name].codes, out=rows[:, j], mode="wrap"
+                )
+            else:
+                rows[:, j] = draft.rows[:, places[name]]
+    return Dataset(described, draft.size, rows, groups=_groups(draft))
+
+
+def _places(draft: Draft) -> dict[str, int]:
+    return {name: j for j, name in enumerate(draft.names)}
+
+
+def _coded_categories(draft: Draft, discrete: dict[str, Labelled]) -> list[str]:
+    candidates = [
+        name
+        for name, column in draft.few.items()
+        if name not in draft.declared and _may_be_codes(column, name in discrete)
+    ]
+    if not candidates:
+        return []
+    some, places = slice(None, None, -(-draft.size // order.MAX_ROWS)), _places(draft)
+    two_sided = [
+        np.where(column.codes[some] < 0, np.nan, column.codes[some])
+        for column in draft.labelled.values()
+        if column.ordered or len(column.labels) == 2
+    ]
+    others = order.standardised(np.column_stack([draft.rows[some], *two_sided]))
+    return [
+        name
+        for name in candidates
+        if order.lacks_order(
+            draft.few[name]._replace(codes=draft.few[name].codes[some]), others, places[name]
+        )
+    ]
+
+
+def _may_be_codes(column: Labelled, discrete: bool) -> bool:
+    values = np.asarray(column.labels)
+    if not 2 < len(values) <= min(MAX_LEVELS, len(column.codes) // 10):
+        return False
+    from_start = 0 <= values[0] <= 1 and values[-1] - values[0] == len(values) - 1
+    return (discrete or from_start) and bool((values == np.rint(values)).all())
+
+
+def _find_sums(draft: Draft, columns: dict[str, Column]) -> None:
+    places = [
+        j
+        for j, name in enumerate(draft.names)
+        if name in columns and columns[name].kind != "categorical"
+    ]
+    names = [draft.names[j] for j in places]
+    levels = np.array([len(columns[name].levels) for name in names])
+    if len(names) > 1 and (levels != 2).any():
+        rows = draft.rows if len(places) == len(draft.names) else draft.rows[:, places]
+        report(sums_in_rows(rows, names, levels), names, draft.findings)
+
+
+def _check_count(draft: Draft, count: int) -> None:
+    if count < 2 or draft.size < 3:
+        left = f"{counted(count, 'variable')} and {counted(draft.size, 'row')}"
+        reasons = " ".join(draft.findings.all_notes())
+        raise InputError(f"the table is left with {left}, and needs 2 and 3. {reasons}".strip())
+
+
+def _groups(draft: Draft) -> np.ndarray | None:
+    """Codes by first appearance. A row that has no label is a group of its own."""
+    if draft.group is None:
+        return None
+    codes = draft.groups.codes
+    labels = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
+    groups = pd.factorize(labels)[0].astype(np.int64)
+    if not groups.any():
+        raise InputError(f"--group {draft.group!r} is the same in every row; choose another")
+    return groups

@@ -1,0 +1,201 @@
+"""Columns that are weighted sums of others, exactly or but for rounding."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from resim_dask.data.correlation import correlation_of
+from resim_dask.data.findings import Findings
+from resim_dask.jit import kernel
+from resim_dask.wording import listed
+
+# A column with a smaller share of its variance to itself is a linear function of the others.
+DEPENDENT = 1e-10
+# Rounding that takes more of a column's variance than this is measurement error like any other.
+_MOST_ROUNDING = 3e-3
+# Nor is a column a sum if it has this much to itself, however coarse the parts are.
+_MOST_LEFT = 1e-2
+_ROUNDING_ROWS = 100
+# With gaps: how many complete rows a set of columns needs beyond one each, the most columns tried
+# beside one, and the rows in which sums are looked for before all rows confirm them.
+_SPARE_ROWS, _NEIGHBOURS, _SEARCH_ROWS = 20, 30, 5_000
+
+
+class Sum(NamedTuple):
+    column: int
+    parts: list[int]
+    exact: bool = True
+
+
+def has_full_rank(correlation: np.ndarray) -> bool:
+    factor, failed = dpotrf(correlation.T, clean=False)
+    return not failed and min(factor.diagonal().tolist()) ** 2 >= DEPENDENT
+
+
+def is_independent(correlation: np.ndarray, rows: np.ndarray) -> bool:
+    """Quick, for continuous columns without gaps."""
+    if len(rows) > len(correlation) and _exceeds(correlation, _MOST_ROUNDING + DEPENDENT):
+        return True
+    return not sums_in(correlation, len(rows), _rounding(rows))
+
+
+def sums_in(correlation: np.ndarray, size: int, rounding: np.ndarray) -> list[Sum]:
+    """Each column that earlier ones explain, but for the share of `rounding` in each one's
+    variance. The columns that remain are independent."""
+    if size <= len(correlation):
+        # So few rows are always dependent, and learners bound the parents; copies still matter.
+        same = np.triu(1 - correlation**2 < DEPENDENT, 1)
+        return [Sum(j, [int(same[:, j].argmax())]) for j in np.flatnonzero(same.any(0)).tolist()]
+    if _exceeds(correlation, rounding + DEPENDENT):
+        return []
+    inverse_factor = np.zeros_like(correlation)
+    kept, sums = np.empty(0, np.int64), []
+    for j in range(len(correlation)):
+        inverse = inverse_factor[: len(kept), : len(kept)]
+        projection = inverse @ correlation[kept, j]
+        weights, left = projection @ inverse, 1 - projection @ projection
+        if left >= DEPENDENT + min(rounding[j] + weights**2 @ rounding[kept], _MOST_LEFT):
+            inverse_factor[len(kept), : len(kept) + 1] = np.append(-weights, 1) / math.sqrt(left)
+            kept = np.append(kept, j)
+            continue
+        # What the unexplained share would gain without each part.
+        gains = weights**2 / (inverse**2).sum(axis=0)
+        needed = gains >= min(max(DEPENDENT, 25 * left / (size - len(kept))), gains.max())
+        sums.append(Sum(j, kept[needed].tolist(), bool(left < DEPENDENT)))
+    return sums
+
+
+def sums_in_rows(rows: np.ndarray, names: Sequence[str], levels: np.ndarray) -> list[Sum]:
+    """`levels` counts each column's, and is 0 for a continuous one.
+
+    Discrete columns may determine one another, unless an ordinal one is the total of several.
+    """
+    # The column that is named is the last of its set, so the finest come last.
+    order = np.argsort(np.where(levels > 0, np.minimum(levels, 3), 4), kind="stable")
+    gaps = np.isnan(rows)
+    if not gaps.any():
+        correlation = correlation_of(rows, names)[np.ix_(order, order)]
+        noise = np.where(levels > 0, 0, _rounding(rows))[order]
+        found = [_renumbered(each, order) for each in sums_in(correlation, len(rows), noise)]
+        return [each for each in found if _is_fault(each, levels)]
+    found = []
+    sample = rows[:: -(-len(rows) // _SEARCH_ROWS)]
+    for chosen in _sets_seen_together(sample, names):
+        candidates = order[np.isin(order, np.setdiff1d(chosen, [each.column for each in found]))]
+        for guess in _sums_where_complete(sample, candidates, levels):
+            confirmed = _sums_where_complete(rows, np.array([*guess.parts, guess.column]), levels)
+            found += [each for each in confirmed if each.column == guess.column]
+    return found
+
+
+def report(sums: list[Sum], names: Sequence[str], findings: Findings) -> None:
+    for column, parts, exact in sorted(sums):
+        relation = "a copy, up to units, of" if len(parts) == 1 else "a weighted sum of"
+        others = listed((names[j] for j in sorted(parts)), limit=30 if len(sums) < 5 else 4)
+        findings.fault(
+            f"{names[column]!r} is {relation} {others}{'' if exact else ', but for rounding'}, so "
+            "no search can tell them apart",
+            exclude=names[column],
+        )
+
+
+def explain_dependence(names: Sequence[str], correlation: np.ndarray) -> NoReturn:
+    """Refuse a matrix that `has_full_rank` did."""
+    findings = Findings()
+    report(sums_in(correlation, 10**9, np.full(len(names), DEPENDENT)), names, findings)
+    findings.refuse_faults()
+    raise AssertionError("the columns are independent")
+
+
+def _exceeds(correlation: np.ndarray, noise: np.ndarray | float) -> bool:
+    """Whether every weighted sum of the columns varies by more than its noise."""
+    lowered = correlation.copy()
+    lowered.ravel()[:: len(lowered) + 1] = 1 - noise
+    return not dpotrf(lowered.T, clean=False, overwrite_a=True)[1]
+
+
+def _is_fault(found: Sum, levels: np.ndarray) -> bool:
+    count = levels[found.column]
+    return bool(count == 0 or (count > 2 and len(found.parts) > 1))
+
+
+def _renumbered(found: Sum, places: np.ndarray) -> Sum:
+    return Sum(int(places[found.column]), places[found.parts].tolist(), found.exact)
+
+
+def _sums_where_complete(rows: np.ndarray, chosen: np.ndarray, levels: np.ndarray) -> list[Sum]:
+    part = rows[:, chosen]
+    part = part[~np.isnan(part).any(axis=1)]
+    if len(part) < len(chosen) + 5:
+        return []
+    varies = np.ptp(part, axis=0) > 1e-11 * np.abs(part).max(axis=0)
+    part, chosen = part[:, varies], chosen[varies]
+    if len(chosen) < 2:
+        return []
+    noise = np.where(levels[chosen] > 0, 0, _rounding(part))
+    found = (_renumbered(each, chosen) for each in sums_in(correlation_of(part), len(part), noise))
+    return [each for each in found if _is_fault(each, levels)]
+
+
+def _sets_seen_together(rows: np.ndarray, names: Sequence[str]) -> Iterator[np.ndarray]:
+    """The columns with fewest gaps; then each column that others explain well, with those."""
+    observed = np.asfortranarray(~np.isnan(rows))
+    counts = observed.sum(axis=0)
+    widest = _seen_together(observed, np.argsort(-counts, kind="stable"))
+    yield widest
+    if len(widest) == len(names):
+        return
+    centred = np.nan_to_num(rows - np.nansum(rows, axis=0) / np.maximum(counts, 1))
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    precision = np.linalg.inv(centred.T @ centred + 1e-3 * np.eye(len(names)))
+    own = precision.diagonal()
+    for j in np.flatnonzero(own > 1.2):
+        closeness = np.abs(precision[j]) / np.sqrt(own)
+        yield _seen_together(observed, np.argsort(-closeness)[: _NEIGHBOURS + 1])
+
+
+def _seen_together(observed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    complete, chosen = np.ones(len(observed), np.bool_), []
+    for j in wanted:
+        both = complete & observed[:, j]
+        if np.count_nonzero(both) > len(chosen) + min(_SPARE_ROWS, 5 + len(observed) // 10):
+            complete = both
+            chosen.append(j)
+    return np.array(chosen, np.int64)
+
+
+def _rounding(rows: np.ndarray) -> np.ndarray:
+    """The most of each column's variance that the rounding of its digits can account for."""
+    if (spare := len(rows) - rows.shape[1]) < max(10, len(rows) / 10):
+        return np.zeros(rows.shape[1])
+    allowance = (1 + 4 * math.sqrt(2 / min(spare, 200))) * spare / len(rows)
+    some = np.array(rows[:: -(-len(rows) // _ROUNDING_ROWS)].T, order="C")
+    return np.minimum(allowance * _rounding_shares(some), _MOST_ROUNDING)
+
+
+@kernel
+def _rounding_shares(columns: np.ndarray) -> np.ndarray:
+    """A column is rounded to its most decimals or its most significant digits, whichever is
+    coarser for each value."""
+    shares = np.empty(len(columns), np.float64)
+    for j, values in enumerate(columns):
+        finest, relative, total, squares = np.inf, np.inf, 0.0, 0.0
+        for value in values:
+            total += value - values[0]
+            squares += (value - values[0]) ** 2
+            if value != 0 and relative > 1e-12:
+                leading = unit = 10.0 ** np.floor(math.log10(abs(value)))
+                slack = abs(value) * (1.2e-7 if np.float32(value) == value else 1e-13)
+                while abs(value - unit * np.rint(value / unit)) > slack and unit > 1e-13 * leading:
+                    unit /= 10
+                finest, relative = min(finest, unit), min(relative, unit / leading)
+        errors = 0.0
+        for value in values if relative > 1e-12 else values[:0]:
+            leading = 10.0 ** np.floor(math.log10(abs(value))) if value != 0 else 0.0
+            errors += max(finest, relative * leading) ** 2 / 12
+        spread = squares - total * total / len(values)
+        shares[j] = errors / spread if spread > 0 else 0.0
+    return shares

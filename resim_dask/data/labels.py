@@ -1,0 +1,164 @@
+"""Reading a column that is not plain numbers: as numbers, as labels, or as no variable at all."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from resim_dask.data.checks import MISSING_MARKS
+from resim_dask.data.choices import Declared
+from resim_dask.data.findings import Findings
+from resim_dask.data.screen import FEW_VALUES, MAX_LEVELS
+from resim_dask.wording import counted
+
+DATES = "a date or time is no variable until it is turned into a number"
+_MISSING = frozenset(MISSING_MARKS)
+_DASHES = frozenset(["-", "--", "–", "—"])
+_TRUTH = {"true": 1.0, "false": 0.0}
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"(?i)(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|(19|20)\d\d[-/ ]?([-/][01]\d|q[1-4])|\d\d?:\d\d\b.*"
+    rf"|\d\d?[- .]*{_MONTH}([- .,]*\d{{2,4}})?|{_MONTH}[- .]*\d[-\d, ]+)([ t]\d\d?:.*)?"
+)
+# A number with something about it, such as <0.5 or 12%.
+_NEARLY_NUMBER = re.compile(r"[<>≤≥=~$€£¥ ]*[-+]?[\d.,]*\d[\d.,]* ?(%|\(unlike the other rows\))?")
+_LETTERED = re.compile(r"[A-Za-z]\d+|\d+[A-Z]")
+# Words in fewer of a column's cells than this are taken for slips among its numbers.
+_STRAY_SHARE = 0.05
+
+
+class Labelled(NamedTuple):
+    """A discrete column. Some of its labels may not occur."""
+
+    # A place in `labels` for each row, or -1 for a gap.
+    codes: np.ndarray
+    labels: Sequence[Any]
+    ordered: bool = False
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.labels) + 1)[1:]
+
+    def recoded(self, values: Any, gap: Any = np.nan) -> np.ndarray:
+        """Each row's entry in `values`, which has one for each label."""
+        return np.append(values, gap).take(self.codes)
+
+    def numbers(self) -> np.ndarray | None:
+        """The rows' values, if every label is a number."""
+        values = [number(label) for label in self.labels]
+        return None if None in values else self.recoded(np.array(values, np.float64))
+
+
+def number(label: Any) -> float | None:
+    if isinstance(label, int | float):
+        return float(label)
+    try:
+        # Python would take the label 1_2 for 12.
+        return None if "_" in label else float(label.replace("−", "-"))
+    except ValueError:
+        return _TRUTH.get(label.lower())
+
+
+def shown(label: Any) -> str:
+    return f"{label:.15g}" if isinstance(label, float) else str(label)
+
+
+def read_column(
+    name: str, cells: Any, codes: Sequence[str], declared: Declared | None, findings: Findings
+) -> np.ndarray | Labelled | None:
+    """From a pandas array, less the `codes` for a missing value. None if it is left out."""
+    if cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype):
+        if declared is None:
+            findings.leave_out(name, DATES)
+            return None
+    elif cells.dtype.kind == "m":
+        return np.asarray(cells / pd.Timedelta(days=1), np.float64)
+    is_category = isinstance(cells.dtype, pd.CategoricalDtype)
+    given = as_labelled(cells)
+    column = without_marks(given, codes, is_category)
+    values = [number(label) for label in column.labels]
+    if None not in values:
+        few = len(values) <= min(MAX_LEVELS, max(2, len(cells) // 2))
+        keeps_labels = is_category and few and declared != "continuous"
+        return column if keeps_labels else column.numbers()
+    if declared not in (None, "continuous") or (is_category and declared is None):
+        return without_marks(given, codes, is_category, among_words=True)
+    words = [k for k, value in enumerate(values) if value is None]
+    if declared is None and all(_DATE.fullmatch(shown(label)) for label in column.labels[:100]):
+        findings.leave_out(name, DATES)
+        return None
+    if declared is None and not _has_strays(column, words):
+        return without_marks(given, codes, is_category, among_words=True)
+    return _refuse_strays(name, column, words, values, findings)
+
+
+def as_labelled(cells: Any) -> Labelled:
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        codes, labels, ordered = cells.codes, cells.categories, bool(cells.ordered)
+    else:
+        try:
+            codes, labels = cells.factorize()
+        except TypeError:
+            codes, labels = pd.Series(cells).map(str, na_action="ignore").factorize()
+        ordered = False
+    plain = [each if isinstance(each, float) else str(each).strip() for each in labels.tolist()]
+    return Labelled(codes, plain, ordered)
+
+
+def without_marks(
+    column: Labelled, codes: Sequence[str], is_category: bool, among_words: bool = False
+) -> Labelled:
+    """Gaps for what stands for one, and one label for those that differ by spaces around them."""
+    marks = {""} if is_category else set(_MISSING)
+    if among_words:
+        # None is a degree of damage, and a dash is the opposite of a plus or a tick.
+        marks -= {"None"}
+        others = {shown(label) for label in column.labels} - marks
+        if len(others) < 2 or any(label.startswith("+") for label in others):
+            marks -= _DASHES
+    marks.update(codes)
+    numbers = {number(code) for code in codes} - {None}
+    places: dict[Any, int] = {}
+    moves = [
+        -1
+        if label in marks or (numbers and number(label) in numbers)
+        else places.setdefault(label, len(places))
+        for label in column.labels
+    ]
+    if len(places) == len(column.labels):
+        return column
+    return Labelled(column.recoded(np.array(moves, np.intp), -1), list(places), column.ordered)
+
+
+def _has_strays(column: Labelled, words: list[int]) -> bool:
+    """Whether these are numbers with some slips, rather than labels such as 1, 2 and 3+."""
+    if len(words) == len(column.labels) <= FEW_VALUES:
+        return False
+    counts = column.counts()
+    plain = [k for k in words if not _NEARLY_NUMBER.fullmatch(column.labels[k])]
+    # Numbers such as 135, 136 and 136A name families or stations.
+    if all(_LETTERED.fullmatch(column.labels[k]) for k in words) and counts[words].sum() > 2:
+        return any("." in shown(label) for label in column.labels)
+    many = len(column.labels) - len(plain) > min(FEW_VALUES, max(3, counts.sum() // 3))
+    if many and (len(plain) <= 5 or counts[plain].sum() < _STRAY_SHARE * counts.sum()):
+        return True
+    return bool(counts[words].sum() < _STRAY_SHARE * counts.sum())
+
+
+def _refuse_strays(
+    name: str, column: Labelled, words: list[int], values: list[Any], findings: Findings
+) -> np.ndarray | None:
+    """Gives the column as the mend would, so that the later checks can find their faults too."""
+    stray = np.isin(column.codes, words)
+    first, count = int(stray.argmax()), int(stray.sum())
+    text = f"{name!r} has {column.labels[column.codes[first]]!r:.50} in row {first + 1:,}, which"
+    text += " is not a number" + (f" (nor {counted(count - 1, 'more cell')})" if count > 1 else "")
+    if len(column.labels) <= FEW_VALUES:
+        text += "; if its values are labels, say so with --kind"
+    labels = [column.labels[k] for k in words]
+    if len(words) > 3 or 2 * count > len(stray) or any("unlike" in label for label in labels):
+        findings.fault(text, exclude=name)
+        return None
+    findings.fault(text, missing=[f"{name}={label}" for label in labels])
+    return column.recoded(np.array(values, np.float64))
