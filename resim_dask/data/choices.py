@@ -43,9 +43,9 @@ class Choices(NamedTuple):
         columns = Columns(names if self.missing else ())
         found: dict[str, list[str]] = {}
         for text in self.missing:
-            pattern, _, code = text.partition("=")
+            pattern, equals, code = text.partition("=")
             # A code may itself be <=5.
-            if pattern.strip("<>!= "):
+            if equals and pattern.strip("<>!= "):
                 chosen = [names[j] for j in columns.matching(pattern, "--missing")]
             else:
                 chosen, code = list(names), text
