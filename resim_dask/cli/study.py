@@ -84,6 +84,10 @@ def _status_text(found: dict[str, Any]) -> str:
     from resim_dask.sweep.grid import scenario_label
 
     lines = ["{done:,} done, {missing:,} missing, {failed:,} failed".format(**found)]
+    if found["lost"]:
+        lines.append(
+            f"{found['lost']:,} of the missing cells were stored, in chunks now damaged or absent."
+        )
     if outside := found["missing"] - found["last_job"]["missing"]:
         lines.append(f"The last job did not ask for {outside:,} of the missing cells.")
     if len(lengths := found["iterations"]) > 1:

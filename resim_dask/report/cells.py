@@ -1,5 +1,6 @@
 """Slice a cube by label, and keep to its finished cells."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -40,6 +41,12 @@ def checked(cube: xr.Dataset, *studies: str) -> xr.Dataset:
     return cube
 
 
+def attribute(cube: xr.Dataset, name: str) -> dict[str, Any]:
+    """`job` or `versions`: JSON in what `open_cube` gives, a mapping in what xarray opens."""
+    value = cube.attrs.get(name, {})
+    return dict(json.loads(value) if isinstance(value, str) else value)
+
+
 def scenarios(cube: xr.Dataset) -> pd.DataFrame:
     """A row for each scenario and a column for each setting, in the job's order."""
     names = [
@@ -48,7 +55,7 @@ def scenarios(cube: xr.Dataset) -> pd.DataFrame:
         if coordinate.dims == ("scenario",) and name != "scenario"
     ]
     # Zarr lists arrays in no fixed order.
-    first = (cube.attrs.get("job", {}).get("scenarios") or [{}])[0]
+    first = (attribute(cube, "job").get("scenarios") or [{}])[0]
     names = [name for name in first if name in names] + sorted(set(names) - set(first))
     columns = {name: cube[name].values.tolist() for name in names}
     return pd.DataFrame(columns, index=range(cube.sizes["scenario"]))

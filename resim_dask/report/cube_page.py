@@ -60,9 +60,9 @@ def _lead(cube: xr.Dataset) -> list[str]:
 
 def _provenance(cube: xr.Dataset) -> list[Any]:
     facts = {name: cube.attrs.get(name) for name in ("study", "seed", "format_version")}
-    facts |= cube.attrs.get("versions", {})
+    facts |= cells.attribute(cube, "versions")
     job = yaml.safe_dump(
-        cube.attrs.get("job"),
+        cells.attribute(cube, "job"),
         sort_keys=False,
         default_flow_style=None,
         allow_unicode=True,

@@ -94,7 +94,7 @@ def published(cube: xr.Dataset) -> pd.DataFrame:
     """The figures that a case job quotes for comparison, as `estimator`, `measure` and `mean`."""
     rows = [
         (source, measure, value)
-        for source, figures in (cube.attrs.get("job", {}).get("published") or {}).items()
+        for source, figures in (cells.attribute(cube, "job").get("published") or {}).items()
         for measure, value in figures.items()
         if measure in cube["measure"].values.tolist()
     ]

@@ -54,7 +54,7 @@ def _cautions(cube: xr.Dataset) -> list[str]:
         if affected := int(np.count_nonzero(values := of_finished(name))):
             total = counted(int(values.sum()), "iteration")
             lines.append(sentence.format(cells=counted(affected, "cell"), iterations=total))
-    if asked := cube.attrs.get("job", {}).get("iterations"):
+    if asked := cells.attribute(cube, "job").get("iterations"):
         reached = of_finished("iterations_done")
         if short := int(np.count_nonzero((reached > 0) & (reached < asked))):
             where = counted(short, "cell")

@@ -8,7 +8,6 @@ from resim_dask.sweep.batch import Batch, Outcome, most_replicates
 from resim_dask.sweep.graph import FEW_DATA_SETS, Cells, blocks_for
 from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.protocol import Values
-from resim_dask.sweep.store import read
 
 # What a batch of unmeasured cells counts for, in deciding how many tasks to keep in flight.
 _UNMEASURED_SECONDS = 4.0
@@ -99,18 +98,8 @@ class Batcher:
         return batch
 
     def _earlier(self, batch: Batch) -> dict[int, Values]:
-        earlier: dict[int, Values] = {cell: {} for cell in np.flatnonzero(batch.starts).tolist()}
-        if not earlier or not (stored := self._plan.stored):
+        cells = np.flatnonzero(batch.starts).tolist()
+        if not cells or not (stored := self._plan.stored):
             return {}
-        cells = list(earlier)
-        methods, rows = np.unique(batch.methods[cells], return_inverse=True)
-        replicates, columns = np.unique(batch.replicates[cells], return_inverse=True)
-        for name, variable in stored.grid.variables.items():
-            shared = "estimator" not in variable.dims
-            index = (replicates,) if shared else (methods, replicates)
-            block = read(stored.root, name, (batch.scenario, *index))
-            values = block[columns] if shared else block[rows, columns]
-            for cell, value in zip(cells, values, strict=True):
-                iterates = "iteration" in variable.dims
-                earlier[cell][name] = value[: batch.starts[cell]] if iterates else value
-        return earlier
+        found = stored.earlier(batch.scenario, batch.methods[cells], batch.replicates[cells])
+        return dict(zip(cells, found, strict=True))

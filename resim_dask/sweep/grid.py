@@ -1,7 +1,7 @@
 """The axes of a cube, and how they grow to hold a job."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,17 +11,24 @@ from resim_dask.sweep.protocol import Layout, Scenario, Variable
 
 MISSING, DONE, FAILED = 0, 1, 2
 CELL = ("scenario", "estimator", "replicate")
+STATES = {"done": DONE, "missing": MISSING, "failed": FAILED}
+# The store's subgroup for what is no part of the cube: the history, checksums, failures' reasons.
+RECORD = "sweep"
 MAX_CELLS = 50_000_000
 ANOTHER_STORE = "Undo the change, or give this job another store."
+_BOOKKEEPING = {
+    "status": Variable(CELL, "int8", "whether the cell holds a finished result"),
+    "iterations_done": Variable(CELL, "int32", "the number of valid entries along iteration"),
+}
 
 
 def scenario_label(scenario: Scenario) -> str:
     return ", ".join(f"{key}={value}" for key, value in scenario.items())
 
 
-def renamed(dims: Iterable[str], old: str, new: str) -> tuple[str, ...]:
-    """Format 1 calls the dimension `estimator` by the name `method`."""
-    return tuple(new if dim == old else dim for dim in dims)
+def attributes(name: str, variable: Variable) -> dict[str, Any]:
+    flags = {"flag_values": [MISSING, DONE, FAILED], "flag_meanings": "missing done failed"}
+    return {"long_name": variable.meaning} | (flags if name == "status" else {})
 
 
 def fill_value(dtype: str) -> Any:
@@ -38,6 +45,7 @@ class Grid:
     iterations: int
     variables: dict[str, Variable]
     labels: dict[str, list[str]]
+    defaults: Scenario = field(default_factory=dict)
 
     @classmethod
     def of(cls, layout: Layout) -> Self:
@@ -47,18 +55,18 @@ class Grid:
     @classmethod
     def from_json(cls, raw: dict[str, Any]) -> Self:
         variables = {
-            name: Variable(
-                renamed(spec["dims"], "method", "estimator"), spec["dtype"], spec["meaning"]
-            )
+            name: Variable(tuple(spec["dims"]), spec["dtype"], spec["meaning"])
             for name, spec in raw["variables"].items()
         }
         return replace(cls(**raw), variables=variables)
 
     def to_json(self) -> dict[str, Any]:
-        raw = asdict(self)
-        for spec in raw["variables"].values():
-            spec["dims"] = renamed(spec["dims"], "estimator", "method")
-        return raw
+        return asdict(self)
+
+    @property
+    def arrays(self) -> dict[str, Variable]:
+        """The cube's data variables: the study's, and those that every cube has."""
+        return self.variables | _BOOKKEEPING
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -70,12 +78,15 @@ class Grid:
 
     def holding(self, layout: Layout) -> Self:
         """The smallest grid that holds both this one and the layout."""
-        self._check_fits(layout)
-        scenarios = {_key(scenario): scenario for scenario in self.scenarios}
-        for scenario in layout.scenarios:
-            scenarios.setdefault(_key(scenario), dict(scenario))
+        defaults = {**self.defaults, **layout.defaults}
+        scenarios: dict[frozenset[Any], Scenario] = {}
+        for scenario in (*self.scenarios, *layout.scenarios):
+            whole = _completed(scenario, defaults)
+            scenarios.setdefault(_key(whole), whole)
+        self._check_fits(layout, defaults)
         grown = replace(
             self,
+            defaults=defaults,
             scenarios=list(scenarios.values()),
             methods=list(dict.fromkeys([*self.methods, *layout.methods])),
             replicates=max(self.replicates, layout.replicates),
@@ -91,13 +102,16 @@ class Grid:
     def positions(self, layout: Layout) -> tuple[list[int], list[int]]:
         """Where the layout's scenarios and methods lie."""
         position = {_key(scenario): index for index, scenario in enumerate(self.scenarios)}
-        scenarios = sorted({position[_key(scenario)] for scenario in layout.scenarios})
-        return scenarios, [self.methods.index(method) for method in layout.methods]
+        scenarios = {position[_key(_completed(each, self.defaults))] for each in layout.scenarios}
+        return sorted(scenarios), [self.methods.index(method) for method in layout.methods]
 
     def coordinates(self) -> dict[str, tuple[str, np.ndarray]]:
         """Each coordinate's dimension and values."""
         along = {
-            "scenario": [scenario_label(scenario) for scenario in self.scenarios],
+            "scenario": [
+                scenario_label({k: v for k, v in each.items() if self.defaults.get(k) != v})
+                for each in self.scenarios
+            ],
             "estimator": self.methods,
             **self.labels,
         }
@@ -110,8 +124,9 @@ class Grid:
             found[key] = "scenario", values.astype(object) if values.dtype.kind == "U" else values
         return found
 
-    def _check_fits(self, layout: Layout) -> None:
-        if self.scenarios and (keys := set(self.scenarios[0]) ^ set(layout.scenarios[0])):
+    def _check_fits(self, layout: Layout, defaults: Scenario) -> None:
+        stored = (self.scenarios or layout.scenarios)[0]
+        if keys := (set(stored) ^ set(layout.scenarios[0])) - set(defaults):
             raise InputError(
                 f"scenarios: only one of the job and the store sets {', '.join(sorted(keys))}. "
                 + ANOTHER_STORE
@@ -126,6 +141,10 @@ class Grid:
                 f"the store and the job differ in what a cell holds ({', '.join(changed)}); "
                 "give this job another store"
             )
+
+
+def _completed(scenario: Scenario, defaults: Scenario) -> Scenario:
+    return {**scenario, **{key: value for key, value in defaults.items() if key not in scenario}}
 
 
 def _key(scenario: Scenario) -> frozenset[tuple[str, Any]]:

@@ -1,82 +1,115 @@
-"""Create a store's arrays, or grow them, so that they hold a plan."""
+"""Create a store's arrays, grow them to hold a plan, or bring them to today's format.
+
+Any step may be the last before a crash. Each is repeatable, and unseen until the commit.
+"""
 
 import math
-import platform
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import zarr
-from zarr.codecs import BloscCodec
+from zarr.codecs import BloscCodec, Crc32cCodec
 
-from resim_dask.sweep.grid import CELL, DONE, FAILED, MISSING, Grid, fill_value, renamed
+from resim_dask.sweep import format_1
+from resim_dask.sweep.checksums import CHECKSUMS, OWN, Survey
+from resim_dask.sweep.chunks import UNDECODABLE, guarded, member, side_by_side
+from resim_dask.sweep.grid import CELL, DONE, RECORD, Grid, attributes, fill_value
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.protocol import Variable
-from resim_dask.sweep.store import CREATING, FORMAT_VERSION, REASON, RECORD
+from resim_dask.sweep.store import CREATING, FORMAT_VERSION, REASON, Stored, open_root, provenance
 
-_BOOKKEEPING = {
-    "status": Variable(CELL, "int8", "whether the cell holds a finished result"),
-    "iterations_done": Variable(CELL, "int32", "the number of valid entries along iteration"),
-    REASON: Variable(CELL, "str", "why the cell failed"),
-}
-_FLAGS: dict[str, Any] = {
-    "flag_values": [MISSING, DONE, FAILED],
-    "flag_meanings": "missing done failed",
-}
+_UNLISTED = {REASON: Variable(CELL, "str", "why the cell failed")} | CHECKSUMS
 _CHUNK_BYTES = 2**20
 _COORDINATE_CHUNK = 4096
-_PACKAGES = ("resim-dask", "numpy", "scipy", "numba", "dask", "zarr")
 
 
 def grow(location: Location, plan: Plan) -> dict[str, zarr.Array]:
-    """Returns the arrays of cells. Any step may be the last before a crash; each is repeatable."""
+    """Returns the arrays of cells."""
     location.tidy()
-    store, grid, provenance = location.zarr(), plan.grid, _provenance(plan)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
-        attributes = provenance if plan.stored else provenance | {CREATING: True}
+    if plan.stored:
+        _migrate(plan.stored)
+    store, attrs = location.zarr(), provenance(plan.study)
+    with _quietly():
+        first = attrs if plan.stored else attrs | {CREATING: True}
         if location.is_vacant():
-            zarr.create_group(store, attributes=attributes)
+            zarr.create_group(store, attributes=first)
         else:
-            zarr.open_group(store, mode="r+").attrs.put(attributes)
-        root = zarr.open_group(store, mode="r+", use_consolidated=False)
-        if not plan.stored:
-            # What a run that died before its first commit left; it holds no cell.
-            for name in list(root):
-                del root[name]
-        record = root.require_group(RECORD)
-        variables, coordinates = grid.variables | _BOOKKEEPING, grid.coordinates()
-        # Side by side, since an object store answers each request slowly.
-        with ThreadPoolExecutor(8) as pool:
-            made = pool.map(lambda name: _cell_array(root, name, variables[name], grid), variables)
-            list(pool.map(lambda n: _write_coordinate(root, n, *coordinates[n]), coordinates))
-            arrays = dict(zip(variables, made, strict=True))
-        record.attrs.put(_record(plan, provenance))
+            zarr.open_group(store, mode="r+").attrs.put(first)
+        arrays = _lay_out(location, plan.grid, _record(plan, attrs), bool(plan.stored))
         committed = zarr.consolidate_metadata(store)
         if not plan.stored:
-            committed.attrs.put(provenance)
+            committed.attrs.put(attrs)
     return arrays
 
 
-def _provenance(plan: Plan) -> dict[str, Any]:
-    job = plan.study.job()
-    versions = {name.replace("-", "_"): version(name) for name in _PACKAGES}
-    return {
-        "format_version": FORMAT_VERSION,
-        "study": plan.study.kind,
-        "job": job,
-        "seed": job.get("seed", 0),
-        "versions": versions | {"python": platform.python_version()},
-    }
+def upgrade(location: Location) -> None:
+    """Bring a store to today's format, for a run that has nothing to compute."""
+    if (root := open_root(location)) is not None and format_1.METHOD in root:
+        from resim_dask.sweep.lock import writer_lock
+
+        with writer_lock(location), location.explaining("write to"):
+            location.tidy()
+            if stored := Stored.read(location):
+                _migrate(stored)
 
 
-def _record(plan: Plan, provenance: dict[str, Any]) -> dict[str, Any]:
+def _migrate(stored: Stored) -> None:
+    """No chunk of values is rewritten: the arrays get the dimension's new name, and checksums."""
+    if format_1.METHOD not in stored.root:
+        return
+    store, status, iterations = stored.location.zarr(), stored.status, stored.iterations_done
+    with _quietly():
+        if OWN not in stored.root:
+            # First, so that an older release never writes to a half-migrated store.
+            zarr.open_group(store, mode="r+").attrs["format_version"] = FORMAT_VERSION
+            arrays = _lay_out(stored.location, stored.grid, stored.record, True)
+            survey = Survey.take(stored.root, stored.grid.variables, status, iterations)
+            survey.store(arrays, iterations, (status == DONE) | (iterations > 0))
+            zarr.consolidate_metadata(store)
+        del zarr.open_group(store, mode="r+")[format_1.METHOD]
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        yield
+
+
+def _lay_out(
+    location: Location, grid: Grid, record: dict[str, Any], keep: bool
+) -> dict[str, zarr.Array]:
+    """Give each array the grid's shape. Unless the store's cells are to be kept, empty it first."""
+    root = zarr.open_group(location.zarr(), mode="r+", use_consolidated=False)
+    committed = open_root(location) if keep else None
+    for name in () if keep else list(root):
+        del root[name]
+    root.require_group(RECORD).attrs.put(record)
+    variables, coordinates = grid.arrays | _UNLISTED, grid.coordinates()
+
+    def make(name: str) -> zarr.Array | None:
+        if name in coordinates:
+            _write_coordinate(root, name, *coordinates[name])
+            return None
+        if committed is None or name not in committed:
+            return _new_array(root, name, variables[name], grid)
+        # From the committed metadata, since the array's own may be lost or half grown.
+        dims, metadata = variables[name].dims, member(committed, name).metadata.to_dict()
+        array = guarded(root, name, metadata | {"shape": grid.sizes(dims), "dimension_names": dims})
+        return array.update_attributes(_settings(name, grid))
+
+    made = side_by_side(make, [*variables, *coordinates])
+    return {array.path: array for array in made if array is not None}
+
+
+def _record(plan: Plan, attrs: dict[str, Any]) -> dict[str, Any]:
     history = list(plan.stored.record["history"]) if plan.stored else []
-    run = {"job": provenance["job"], "versions": provenance["versions"]}
+    run = {"job": attrs["job"], "versions": attrs["versions"]}
     if not history or any(history[-1][key] != value for key, value in run.items()):
         history.append(run | {"started": datetime.now(UTC).isoformat(timespec="seconds")})
     scenarios, methods = plan.grid.positions(plan.layout)
@@ -88,25 +121,25 @@ def _record(plan: Plan, provenance: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _cell_array(root: zarr.Group, name: str, variable: Variable, grid: Grid) -> zarr.Array:
-    shape = grid.sizes(variable.dims)
-    if isinstance(array := root.get(name), zarr.Array):
-        if array.shape != shape:
-            array.resize(shape)
-        return array
-    attributes: dict[str, Any] = {"long_name": variable.meaning}
-    if name != REASON:
-        attributes["coordinates"] = " ".join(grid.scenarios[0])
-    return root.create_array(
+def _settings(name: str, grid: Grid) -> dict[str, Any]:
+    """The attribute by which xarray knows the settings for coordinates."""
+    return {} if name in _UNLISTED else {"coordinates": " ".join(grid.scenarios[0])}
+
+
+def _new_array(root: zarr.Group, name: str, variable: Variable, grid: Grid) -> zarr.Array:
+    array = root.create_array(
         name,
-        shape=shape,
+        shape=grid.sizes(variable.dims),
         dtype=variable.dtype,
         chunks=_chunks(variable, grid),
         fill_value=fill_value(variable.dtype),
-        compressors=BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
-        dimension_names=renamed(variable.dims, "estimator", "method"),
-        attributes=attributes | (_FLAGS if name == "status" else {}),
+        # The chunk's own checksum protects readers that know nothing of ours.
+        compressors=[BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"), Crc32cCodec()],
+        dimension_names=variable.dims,
+        attributes=attributes(name, variable) | _settings(name, grid),
+        overwrite=True,
     )
+    return guarded(root, name, array.metadata.to_dict())
 
 
 def _chunks(variable: Variable, grid: Grid) -> tuple[int, ...]:
@@ -124,20 +157,23 @@ def _chunks(variable: Variable, grid: Grid) -> tuple[int, ...]:
 
 
 def _write_coordinate(root: zarr.Group, name: str, dim: str, values: np.ndarray) -> None:
-    name, dim = renamed((name, dim), "estimator", "method")
-    array, text = root.get(name), values.dtype == object
-    # A setting that was whole so far may become a fraction or a word.
-    if not isinstance(array, zarr.Array) or array.dtype.kind != (
-        "T" if text else values.dtype.kind
-    ):
-        array = root.create_array(
-            name,
-            shape=values.shape,
-            dtype=str if text else values.dtype,
-            chunks=(_COORDINATE_CHUNK,),
-            dimension_names=(dim,),
-            overwrite=True,
-        )
-    if array.shape != values.shape:
-        array.resize(values.shape)
+    text = values.dtype == object
+    with suppress(*UNDECODABLE):
+        array = root.get(name)
+        # A setting that was whole so far may become a fraction or a word.
+        if isinstance(array, zarr.Array) and array.dtype.kind == (
+            "T" if text else values.dtype.kind
+        ):
+            if array.shape != values.shape:
+                array.resize(values.shape)
+            array[...] = values
+            return
+    array = root.create_array(
+        name,
+        shape=values.shape,
+        dtype=str if text else values.dtype,
+        chunks=(_COORDINATE_CHUNK,),
+        dimension_names=(dim,),
+        overwrite=True,
+    )
     array[...] = values

@@ -43,7 +43,9 @@ class Plan:
         status, done = np.zeros(grid.shape, np.int8), np.zeros(grid.shape, np.int32)
         if stored:
             held = tuple(map(slice, stored.grid.shape))
-            status[held], done[held] = stored.status, stored.iterations_done
+            # Zeros that are never written take no memory.
+            for new, old in ((status, stored.status), (done, stored.iterations_done)):
+                np.copyto(new[held], old, where=old != 0)
         governed = {
             field: grid.positions(replace(layout, scenarios=scenarios))[0]
             for field, scenarios in layout.governed.items()

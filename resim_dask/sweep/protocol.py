@@ -49,6 +49,9 @@ class Layout:
     steps: Sequence[str] = ()
     # The labels of the scenarios that run code other than our kernels, which may hang or crash.
     isolated: Collection[str] = ()
+    # Settings that older stores lack. A scenario without one has the value given here, and a
+    # scenario's label names it only at another value. These values may never change.
+    defaults: Scenario = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,8 @@ class Request:
 
     method: str
     iterations: int
-    # The stored cell, with `iteration` cut to the iterations that are finished, which may be all
-    # of them. Rely only on the variables along `iteration`: a crash can leave the others stale.
+    # The stored cell's variables along `iteration`, cut to the iterations that are finished, which
+    # may be all of them.
     earlier: Values | None = None
 
 

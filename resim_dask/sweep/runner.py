@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from resim_dask.sweep.growth import upgrade
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.options import RunOptions
 from resim_dask.sweep.plan import Plan
@@ -25,6 +26,7 @@ def run(
         with writer_lock(location) as check_lock:
             if (plan := Plan.make(study, location)).missing:
                 return compute(plan, location, options, client, check_lock)
+    upgrade(location)
     if options.progress:
         note(f"Nothing to compute: {location} holds the job's cells.")
     return 0

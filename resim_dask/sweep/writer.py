@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import zarr
 
+from resim_dask.sweep import checksums
 from resim_dask.sweep.batch import Batch, Outcome
-from resim_dask.sweep.grid import CELL, DONE, FAILED, MISSING, renamed
+from resim_dask.sweep.chunks import clear_block, read_block, side_by_side
+from resim_dask.sweep.grid import CELL, DONE, FAILED, MISSING
 from resim_dask.sweep.growth import grow
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.plan import Plan
@@ -34,6 +36,9 @@ class Writer:
         with location.explaining("write to"):
             check_lock()
             self._arrays = grow(location, plan)
+            # For readers that do not check, before a damaged chunk is replaced by a sound one.
+            if plan.stored and len(lost := plan.stored.lost):
+                _scatter(self._arrays["status"], [_Rows(lost, np.full(len(lost), MISSING))])
         self._thread = ThreadPoolExecutor(1)
         self._flushing: Future[None] | None = None
         self._interval = _FIRST_FLUSH_SECONDS
@@ -46,9 +51,11 @@ class Writer:
         done, failed = cells[outcome.done], cells[list(outcome.failures)]
         mended = done[self._plan.status[*done.T] == FAILED]
         extended = done[self._plan.status[*done.T] == DONE]
-        rows = [(name, done, values) for name, values in outcome.values.items()] + [
+        stops = batch.stops[outcome.done]
+        sums = checksums.of_cells(self._plan.grid.variables, outcome.values, stops)
+        rows = [(name, done, values) for name, values in (outcome.values | sums).items()] + [
             (_RESET, extended, np.full(len(extended), MISSING, np.int8)),
-            ("iterations_done", done, batch.stops[outcome.done]),
+            ("iterations_done", done, stops),
             (REASON, failed, np.array(list(outcome.failures.values()), dtype=object)),
             ("status", failed, np.full(len(failed), FAILED, np.int8)),
             ("status", done, np.full(len(done), DONE, np.int8)),
@@ -97,19 +104,20 @@ class Writer:
             if name in buffer and self._arrays[name].size:
                 _scatter(self._arrays[name], buffer[name])
 
-        with self._location.explaining("write to"), ThreadPoolExecutor(8) as pool:
+        with self._location.explaining("write to"):
             self._check_lock()
             # The order makes a crash harmless: nothing vouches for values until they are stored.
             if _RESET in buffer:
                 _scatter(self._arrays["status"], buffer[_RESET])
-            list(pool.map(write, (*self._plan.grid.variables, REASON)))
+            list(side_by_side(write, (*self._plan.grid.variables, REASON)))
             write("iterations_done")
+            list(side_by_side(write, checksums.CHECKSUMS))
             write("status")
 
 
 def _scatter(array: zarr.Array, buffer: list[_Rows]) -> None:
     """Read, change and write each touched chunk once."""
-    dims = renamed(getattr(array.metadata, "dimension_names", CELL), "method", "estimator")
+    dims = getattr(array.metadata, "dimension_names", CELL)
     axes = [axis for axis, dim in enumerate(CELL) if dim in dims]
     chunk = np.array(array.chunks[: len(axes)])
     touched: dict[tuple[int, ...], list[_Rows]] = {}
@@ -122,7 +130,9 @@ def _scatter(array: zarr.Array, buffer: list[_Rows]) -> None:
             touched.setdefault(corner, []).append(_Rows(within[here], values[here]))
     for corner, parts in touched.items():
         region = tuple(slice(low, low + size) for low, size in zip(corner, chunk, strict=True))
-        block = np.asarray(array[region])
+        if (block := read_block(array, region)) is None:
+            clear_block(array, region)
+            block = np.asarray(array[region])
         for within, values in parts:
             if "iteration" in dims:
                 # A crash in a longer run may have left iterations past these.

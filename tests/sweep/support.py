@@ -129,3 +129,20 @@ def assert_same(cube, other):
 def logged(toy):
     """(size, method, replicate, iterations kept, iterations, process) for each computed cell."""
     return [ast.literal_eval(line) for line in toy.log.read_text().splitlines()]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def _overwrite(chunk):
+    content = bytearray(chunk.read_bytes())
+    content[len(content) // 2] ^= 0xFF
+    chunk.write_bytes(content)
+
+
+DAMAGE = {
+    "deleted": Path.unlink,
+    "cut": lambda chunk: os.truncate(chunk, chunk.stat().st_size // 2),
+    "overwritten": _overwrite,
+}

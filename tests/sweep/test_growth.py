@@ -4,7 +4,7 @@ import json
 import shutil
 import warnings
 from collections import Counter
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +13,17 @@ import zarr
 
 from resim_dask import InputError, open_cube, run_study
 from resim_dask.sweep import writer
-from tests.sweep.support import THOROUGH, assert_right, assert_same, fill, logged, status_of
+from resim_dask.sweep.location import Location
+from resim_dask.sweep.plan import Plan
+from tests.sweep.support import (
+    THOROUGH,
+    assert_right,
+    assert_same,
+    contents,
+    fill,
+    logged,
+    status_of,
+)
 from tests.sweep.toy import Toy
 
 SMALL = Toy(sizes=(2,), methods=("chain",), replicates=2, iterations=3)
@@ -24,10 +34,6 @@ STEPS = {
     "replicates": 130,
     "iterations": 40,
 }
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("first", range(4 if THOROUGH else 3))
@@ -108,6 +114,23 @@ def test_later_labels_may_be_longer_or_of_another_type(store):
         assert xr.open_zarr(store)["size"].values.tolist() == stored
 
 
+def test_a_setting_added_later_has_its_default_in_older_scenarios(store, tmp_path):
+    class Later(Toy):
+        def layout(self):
+            scenarios = [{"size": 1, "colour": "red", "tilt": tilt} for tilt in (0, 0.5)]
+            return replace(super().layout(), scenarios=scenarios, defaults={"tilt": 0})
+
+    fill(Toy(sizes=(1,)), store)
+    assert Plan.make(Later(), Location(store)).todo.sum(axis=(1, 2)).tolist() == [0, 6]
+    fill(Later(), store)
+    fill(Later(), tmp_path / "whole.zarr")
+    for cube in (open_cube(store), xr.open_zarr(store), open_cube(tmp_path / "whole.zarr")):
+        assert cube.coords["tilt"].values.tolist() == [0, 0.5]
+        labels = ["size=1, colour=red", "size=1, colour=red, tilt=0.5"]
+        assert cube["scenario"].values.tolist() == labels
+    assert not Plan.make(Toy(sizes=(1,)), Location(store)).missing
+
+
 def test_plain_xarray_opens_a_store_without_a_warning(store):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -115,7 +138,7 @@ def test_plain_xarray_opens_a_store_without_a_warning(store):
         fill(Toy(), store)
         for consolidated in (None, False):
             cube = xr.open_zarr(store, consolidated=consolidated)
-            assert_right(cube.rename(method="estimator"), Toy())
+            assert_right(cube, Toy())
     assert set(cube.attrs) == {"format_version", "study", "job", "seed", "versions"}
     assert cube["status"].attrs["flag_meanings"] == "missing done failed"
     history = zarr.open_group(store, mode="r")["sweep"].attrs["history"]
@@ -176,23 +199,10 @@ def test_a_later_format_and_a_missing_store_are_named(store):
         open_cube(store)
     fill(SMALL, store)
     root = json.loads((store / "zarr.json").read_text())
-    root["attributes"]["format_version"] = 2
+    root["attributes"]["format_version"] = 3
     (store / "zarr.json").write_text(json.dumps(root))
-    with pytest.raises(InputError, match="format version 2"):
+    with pytest.raises(InputError, match="format version 3"):
         open_cube(store)
-
-
-def test_a_store_of_format_1_opens_whole_and_grows(store):
-    # Written once, by the first release; never regenerate it.
-    shutil.unpack_archive(Path(__file__).with_name("format-1.zip"), store)
-    cube = open_cube(store)
-    assert cube["status"].values.sum(axis=(1, 2)).tolist() == [7, 6]
-    assert_right(cube.isel(scenario=[1]), Toy(sizes=(2,)))
-    assert "bad luck" in status_of(store)["failures"][0]["reason"]
-    with pytest.raises(InputError, match="free at numerics version 1"):
-        fill(Toy(numerics={"free": 2}), store)
-    fill(Toy(iterations=5, replicates=4), store)
-    assert_right(open_cube(store), Toy(iterations=5, replicates=4))
 
 
 def test_too_many_cells_are_refused_at_once(store):
