@@ -85,7 +85,7 @@ def _frame(columns: tuple[Column, ...], rows: np.ndarray) -> Any:
     import pandas as pd
 
     frame = pd.DataFrame(np.array(rows), columns=[column.name for column in columns], copy=False)
-    for (name, kind, levels), values in zip(columns, rows.T, strict=True):
+    for (name, kind, levels, _), values in zip(columns, rows.T, strict=True):
         if levels:
             codes = np.nan_to_num(values, nan=-1).astype(np.int64)
             if any(isinstance(level, str) for level in levels):
