@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from resim_dask.api import result
 from resim_dask.api.inputs import prepare
 from resim_dask.api.spread import Task, run_tasks
 from resim_dask.data.advice import advise
@@ -21,10 +20,12 @@ from resim_dask.graphs.accuracy import adjacencies
 from resim_dask.graphs.cpdag import cpdag_of, extension
 from resim_dask.graphs.graph import Graph
 from resim_dask.graphs.repair import usable_graph
+from resim_dask.io.graph_files import as_graph
 from resim_dask.learners import learn, make_learner, resolve
 from resim_dask.learners.base import Learner, Problem
 from resim_dask.learners.checked import first_graph
 from resim_dask.learners.ges import parent_bound
+from resim_dask.report import estimate_result as result
 from resim_dask.seeds import seed_sequence
 from resim_dask.settings import Settings
 from resim_dask.wording import counted, note
@@ -163,7 +164,7 @@ def _that_can_run(
 def _given(graph: Any, learner: Learner, sample: Dataset) -> tuple[Graph, tuple[str, ...]]:
     """A graph learned elsewhere, with a note if the learner does not arrive at it."""
     constraints, name = learner.problem.constraints, learner.settings.name
-    given, notes = usable_graph(Graph.coerce(graph, sample.names), constraints, "the given graph")
+    given, notes = usable_graph(as_graph(graph, sample.names), constraints, "the given graph")
     learned = learn(learner, sample)
     if np.array_equal(learned, given.matrix):
         return given, notes

@@ -84,7 +84,7 @@ def explore(
 
 
 def _open(store: str) -> "xarray.Dataset":
-    from resim_dask.api.study import open_cube
     from resim_dask.report import cells
+    from resim_dask.studies.running import open_cube
 
     return cells.started(open_cube(store, chunked=False))

@@ -34,8 +34,8 @@ def run(
     wait: Annotated[float, typer.Option(help="Seconds to wait for a cluster's workers.")] = 300,
 ) -> None:
     """Compute the cells of a job that its store lacks."""
-    from resim_dask.api.study import locate
     from resim_dask.studies import load_study
+    from resim_dask.studies.running import locate
     from resim_dask.sweep import runner
     from resim_dask.sweep.cube import read_cube, read_status
     from resim_dask.sweep.options import RunOptions

@@ -1,11 +1,7 @@
 """How a learned graph compares with the truth: six counts, and the scores made from them."""
 
-from typing import Any
-
 import numpy as np
 
-from resim_dask.errors import InputError
-from resim_dask.graphs.graph import Graph
 from resim_dask.graphs.marks import adjacencies, arrows, is_pag
 
 COUNTS = (
@@ -87,27 +83,3 @@ def scores(counts: np.ndarray, pag: bool = False) -> np.ndarray:
             ],
             axis=-1,
         )
-
-
-def compare_graphs(truth: Any, guess: Any) -> dict[str, float]:
-    """AR, AP, OR, OP, F1, OF1, SHD and the six counts of `guess`, matching variables by name.
-
-    A bare matrix takes the other graph's names.
-    An undirected edge is an adjacency without an arrow, so against a true DAG even a perfect
-    CPDAG has an orientation recall below 1.
-    """
-    if isinstance(truth, np.ndarray | list):
-        guess = Graph.coerce(guess)
-        truth = Graph.coerce(truth, guess.names)
-    else:
-        truth = Graph.coerce(truth)
-        guess = Graph.coerce(guess, truth.names if isinstance(guess, np.ndarray | list) else None)
-    if strays := set(truth.names) ^ set(guess.names):
-        raise InputError(f"only one of the two graphs has {', '.join(sorted(strays))}")
-    order = [guess.names.index(name) for name in truth.names]
-    true, learned = truth.matrix, guess.matrix[np.ix_(order, order)]
-    counts = count(true, learned)
-    result = dict(zip(SCORES + COUNTS, scores(counts).tolist() + counts.tolist(), strict=True))
-    # The counts assume a true DAG; an edge that both graphs leave undirected is no difference.
-    result["SHD"] -= int((true & true.T & learned & learned.T).sum()) // 2
-    return result

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
-from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,10 +128,6 @@ class Graph:
         """
         if isinstance(graph, Graph):
             found = graph
-        elif isinstance(graph, str | PathLike):
-            from resim_dask.io.graph_files import read_graph
-
-            found = read_graph(graph)
         elif is_causal_learn(graph):
             found = cls.from_causal_learn(graph)
         elif hasattr(graph, "is_multigraph"):

@@ -9,7 +9,7 @@ from resim_dask.report.page import Section, Table
 from resim_dask.wording import counted, listed
 
 if TYPE_CHECKING:
-    from resim_dask.api.result import AccuracyEstimate
+    from resim_dask.report.estimate_result import AccuracyEstimate
 
 MEANINGS = {
     "AP": "edges drawn that are real",

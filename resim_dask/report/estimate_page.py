@@ -12,7 +12,7 @@ from resim_dask.report.page import Section, Table, html, write_page
 from resim_dask.wording import listed
 
 if TYPE_CHECKING:
-    from resim_dask.api.result import AccuracyEstimate
+    from resim_dask.report.estimate_result import AccuracyEstimate
 
 # Scoped, so that it leaves the rest of a notebook alone.
 _NOTEBOOK_STYLE = Markup(

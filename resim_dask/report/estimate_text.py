@@ -8,7 +8,7 @@ from resim_dask.report.page import Table
 from resim_dask.wording import printable
 
 if TYPE_CHECKING:
-    from resim_dask.api.result import AccuracyEstimate
+    from resim_dask.report.estimate_result import AccuracyEstimate
 
 MOST_EDGES = 40
 
