@@ -5,10 +5,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from resim_dask.errors import InputError, look_up
 from resim_dask.sweep.protocol import Study
+from resim_dask.sweep.yaml_files import read_yaml
 
 # Each is a module here with `load(raw: dict, folder: Path) -> Study`, imported only when named.
 STUDIES = {name: f"{__name__}.{name}" for name in ("resimulation", "case", "selection")}
@@ -35,24 +34,8 @@ def load_study(job: str | Path | Mapping[str, Any]) -> Study:
     return study
 
 
-class _JobLoader(yaml.SafeLoader):
-    """Refuses a repeated key, of which PyYAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(f"{key.value} is given twice", key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
 def _read_job(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            raw = yaml.load(file, _JobLoader)
-    except (yaml.YAMLError, OSError) as error:
-        raise InputError(f"{path} is not a readable YAML job: {error}") from None
+    raw = read_yaml(path, names=("data", "exclude", "group", "knowledge", "sheet"))
     if not isinstance(raw, dict):
         raise InputError(f"{path} is not a job: it needs keys such as `study:` and `replicates:`")
     return raw

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from resim_dask.errors import InputError
+from resim_dask.errors import InputError, naming_field
+from resim_dask.sweep.yaml_files import read_yaml
 
 API_VERSION = "kubernetes.dask.org/v1"
 NAME_LABEL = "dask.org/cluster-name"
@@ -43,11 +42,9 @@ class Manifest:
 
 def read_manifest(path: Path, workers: int | None = None) -> Manifest:
     """The API server checks the whole resource; this checks only what it needs to change."""
-    try:
-        with path.open("rb") as file:
-            cluster = yaml.safe_load(file)
-    except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"cluster: {path} is not one readable YAML document: {error}") from None
+    with naming_field("cluster"):
+        # As kubectl reads it, so that a file mode such as 0644 is octal.
+        cluster = read_yaml(path, version="1.1")
 
     def field(keys: str, kind: type) -> Any:
         value = cluster

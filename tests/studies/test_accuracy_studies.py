@@ -51,7 +51,7 @@ def test_a_bad_job_names_the_field(change, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("study: [", "line 1"), ("- a", "not a job"), ("seed: 1\nseed: 2", "seed is given twice")],
+    [("study: [", "line 1"), ("- a", "not a job"), ("seed: 1\nseed: 2", 'duplicate key "seed"')],
 )
 def test_a_malformed_file_is_explained(tmp_path, text, message):
     (tmp_path / "job.yaml").write_text(text)
