@@ -17,6 +17,7 @@ _HOMES = {
     "learn_graph": "api.learn",
     "open_cube": "studies.running",
     "run_study": "studies.running",
+    "study_graph": "studies.running",
     "summarize": "report.summary",
     "tune_learner": "api.tune",
 }

@@ -1,4 +1,4 @@
-"""Run a job into a store, and open what is stored."""
+"""Run a job into a store, open what is stored, or give the job as a Dask graph."""
 
 import os
 import warnings
@@ -63,12 +63,22 @@ def run_study(
             "progress": progress,
         }
     )
-    study = load_study(job) if isinstance(job, str | Path | Mapping) else job
-    location = locate(job, store)
+    study, location = _study_of(job), locate(job, store)
     if failed := run(study, location, options, client):
         message = f"{counted(failed, 'cell')} failed; `resim status {location}` says why"
         warnings.warn(message, stacklevel=2)
     return read_cube(location)
+
+
+def study_graph(job: "Job | Study", *, timeout: float = 3600) -> "xarray.Dataset":
+    """The cube of `job` as a lazy Dataset, whose Dask graph holds the study's tasks.
+
+    Computing a slice runs only the tasks that it needs, on any Dask scheduler, and stores nothing.
+    A cell that fails, or passes `timeout` seconds, is NaN with `status` 2, and gives a warning.
+    """
+    from resim_dask.sweep.lazy import lazy_cube
+
+    return lazy_cube(_study_of(job), RunOptions.parse({"timeout": timeout}).timeout)
 
 
 def open_cube(store: Store, *, chunked: bool = True) -> "xarray.Dataset":
@@ -86,3 +96,7 @@ def locate(job: "Job | Study", store: Store | None) -> Location:
     if not isinstance(job, str | Path):
         raise InputError("store: a job that is not a file has no default store; name a folder")
     return Location(f"{Path(job).stem}.zarr")
+
+
+def _study_of(job: "Job | Study") -> "Study":
+    return load_study(job) if isinstance(job, str | Path | Mapping) else job
