@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-import filelock
 import psutil
 
 from resim_dask.errors import InputError
@@ -24,11 +23,10 @@ def writer_lock(location: Location) -> Iterator[Callable[[], None]]:
     """Yields a check, to call before writing, that the lock is still ours."""
     with ExitStack() as stack:
         with location.explaining("write to"):
-            if location.folder is None:
-                check = stack.enter_context(_Lease(location).held())
-            else:
-                stack.enter_context(_file_lock(location))
+            if location.folder and stack.enter_context(_file_lock(location)):
                 check = _always_held
+            else:
+                check = stack.enter_context(_Lease(location).held())
         yield check
 
 
@@ -36,23 +34,33 @@ def _always_held() -> None:
     """The operating system takes a file lock only from a process that has ended."""
 
 
-def _file_lock(location: Location) -> filelock.AcquireReturnProxy:
+@contextmanager
+def _file_lock(location: Location) -> Iterator[bool]:
+    """Yields whether the file system has locks. Many of those on clusters do not."""
     os.makedirs(os.path.dirname(location.path), exist_ok=True)
-    try:
-        return filelock.FileLock(f"{location.path}.lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(
-            f"another run is writing to {location}; wait for it, stop it, or use another store"
-        ) from None
+    with open(f"{location.path}.lock", "a") as file:
+        try:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            locked = True
+        except BlockingIOError:
+            raise InputError(
+                f"another run is writing to {location}; wait for it, stop it, or use another store"
+            ) from None
+        except (ImportError, OSError):
+            locked = False
+        yield locked
 
 
 class _Lease:
-    """Object stores have no locks: the writer creates an object, and renews it while it lives."""
+    """Where there are no locks, the writer creates a file, and renews it while it lives."""
 
     def __init__(self, location: Location) -> None:
-        self.location, self.files, self.path = location, location.files, f"{location.path}.lock"
+        self.location, self.files = location, location.files
+        self.path = f"{location.path}.{'lease' if location.folder else 'lock'}"
         self.owner = {"host": socket.gethostname(), "pid": os.getpid(), "id": uuid.uuid4().hex}
-        self.released = threading.Event()
+        self.released, self.writing = threading.Event(), threading.Lock()
 
     @contextmanager
     def held(self) -> Iterator[Callable[[], None]]:
@@ -75,25 +83,34 @@ class _Lease:
         try:
             self._write("create")
         except FileExistsError:
-            who = f" (process {holder['pid']} on {holder['host']})" if holder else ""
+            known = holder and "pid" in holder
+            who = " (process {pid} on {host})".format_map(holder or {}) if known else ""
             raise InputError(
                 f"another run{who} is writing to {self.location}. "
                 f"If it has died, its lock expires within {LEASE_SECONDS:.0f} s"
             ) from None
 
     def _is_dead(self, holder: dict[str, Any]) -> bool:
-        gone = holder["host"] == self.owner["host"] and not psutil.pid_exists(holder["pid"])
+        gone = holder.get("host") == self.owner["host"] and not psutil.pid_exists(holder["pid"])
         return gone or holder["expires"] < time.time()
 
     def _holder(self) -> dict[str, Any] | None:
         try:
-            return dict(json.loads(self.files.cat_file(self.path)))
+            with self.writing:
+                return dict(json.loads(self.files.cat_file(self.path)))
         except FileNotFoundError:
             return None
+        except ValueError:
+            # On a disk it may be half written: just now, or by a run that died.
+            return {"expires": self.files.modified(self.path).timestamp() + LEASE_SECONDS}
 
     def _write(self, mode: str) -> None:
-        lease = self.owner | {"expires": time.time() + LEASE_SECONDS}
-        self.files.pipe_file(self.path, json.dumps(lease).encode(), mode=mode)
+        lease = json.dumps(self.owner | {"expires": time.time() + LEASE_SECONDS}).encode()
+        if not self.location.folder:
+            self.files.pipe_file(self.path, lease, mode=mode)
+            return
+        with self.writing, open(self.path, "xb" if mode == "create" else "wb") as file:
+            file.write(lease)
 
     def _check(self) -> None:
         if (self._holder() or {}).get("id") != self.owner["id"]:
