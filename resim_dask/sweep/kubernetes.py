@@ -22,6 +22,10 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.25
 
 
+class _NotFound(InputError):
+    """The API server has no such resource."""
+
+
 @contextmanager
 def kubernetes_client(
     path: Path, workers: int | None, wait: float, note: Callable[[str], None]
@@ -105,7 +109,7 @@ class _Cluster:
             self._uid = self._post("daskclusters", self._manifest.cluster)["metadata"]["uid"]
         except InputError as error:
             self._may_exist = False
-            if "404" in str(error) or "could not find the requested resource" in str(error):
+            if isinstance(error, _NotFound) and f'"{self.namespace}" not found' not in str(error):
                 raise InputError(
                     "cluster: Kubernetes does not know DaskCluster; install the dask-kubernetes "
                     "operator (docs/clusters.md)"
@@ -121,14 +125,14 @@ class _Cluster:
         if not self._may_exist:
             return
         name = self._manifest.name
-        try:
-            self._request(
-                "DELETE", "daskclusters", params={"fieldSelector": f"metadata.name={name}"}
-            )
-            # The operator gives the worker group its owner only after a moment.
-            self._request("DELETE", "daskworkergroups", params={"labelSelector": self._ours})
-        except InputError as error:
-            note(f"{error}\nRemove it with: kubectl delete daskcluster {name} -n {self.namespace}")
+        # The operator gives the worker group its owner only after a moment.
+        for url in (f"daskclusters/{name}", f"daskworkergroups/{name}-default"):
+            try:
+                self._request("DELETE", url)
+            except _NotFound:
+                pass
+            except InputError as error:
+                note(f"{error}\nRemove it with: kubectl delete {url} -n {self.namespace}")
 
     def ready_scheduler(self) -> Any:
         for pod in self._pods("scheduler"):
@@ -197,7 +201,8 @@ class _Cluster:
         try:
             return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(timeout=30)
         except Exception as error:
-            raise InputError(
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            raise (_NotFound if status == 404 else InputError)(
                 f"cluster: could not {action}: {str(error) or type(error).__name__}. "
                 "Check the file, and that kubectl reaches the cluster"
             ) from None

@@ -53,6 +53,12 @@ def test_without_a_running_operator(control_plane, tmp_path):
     assert not (tmp_path / "s").exists()
 
 
+def test_a_namespace_without_the_role_is_refused(control_plane, tmp_path):
+    cluster = edited(tmp_path, lambda cluster: cluster["metadata"].update(namespace="kube-public"))
+    with pytest.raises(InputError, match=r'forbidden.*"driver" cannot create'):
+        run_study(Toy(), tmp_path / "s", cluster=cluster)
+
+
 def test_the_study_survives_a_deleted_pod_and_equals_the_local_one(kubernetes, tmp_path):
     job = yaml.safe_load((ROOT / "jobs/paper.yaml").read_text()) | {"replicates": 100}
     (tmp_path / "job.yaml").write_text(yaml.safe_dump(job))
@@ -79,6 +85,7 @@ def test_it_scales_up_in_its_own_namespace_and_ctrl_c_removes_it(kubernetes, tmp
         cluster["spec"]["worker"]["replicas"] = 1
 
     kubernetes.kubectl("create", "namespace", "lab")
+    kubernetes.grant_documented_role("lab")
     toy, store = Toy(replicates=2000, pause=0.05), tmp_path / "s"
     with start_driver(toy, store, cluster=edited(tmp_path, change)) as driver:
         wait_until(lambda: len(worker_pods(kubernetes, "-n", "lab")) == 2, 90)
