@@ -28,8 +28,9 @@ from resim_dask.graphs.pdag import (
 )
 from resim_dask.jit import helper, inline
 from resim_dask.learners.operators import can_be_parents, list_cliques, reach
-from resim_dask.learners.regression import (
-    Regression,
+from resim_dask.scores.local import (
+    Fit,
+    dearness,
     list_stronger,
     regress_on,
     start,
@@ -90,7 +91,7 @@ def new_workspace(nodes: int, word: Word) -> tuple[Best, Scratch]:
 def rescore(
     graph: Pdag,
     repair: Repair,
-    fit: Regression,
+    fit: Fit,
     best: Best,
     scratch: Scratch,
     required: np.ndarray,
@@ -120,14 +121,14 @@ def rescore(
             _best_delete(graph, fit, best, required, limits, target, clique, depth)
         elif depth < limits.max_parents:
             _best_insert(graph, fit, best, scratch, limits, target, clique, depth)
-    return work * len(best.gain)
+    return work * len(best.gain) * dearness(fit)
 
 
 @inline
 def _list_sources(
     graph: Pdag,
     repair: Repair,
-    fit: Regression,
+    fit: Fit,
     best: Best,
     scratch: Scratch,
     limits: Limits,
@@ -149,7 +150,8 @@ def _list_sources(
                 unite(sources, graph.near[between])
             between = after(graph.near[target], between)
     else:
-        list_stronger(fit, target, 0, limits.threshold if phase == CORRELATED else -1.0, sources)
+        least = limits.threshold if phase == CORRELATED else -1.0
+        list_stronger(fit, target, 0, least, sources, sources)
     subtract(sources, graph.near[target])
     subtract(sources, repair.banned[target])
     subtract(sources, best.full)
@@ -159,7 +161,7 @@ def _list_sources(
 @inline
 def _best_insert(
     graph: Pdag,
-    fit: Regression,
+    fit: Fit,
     best: Best,
     scratch: Scratch,
     limits: Limits,
@@ -169,7 +171,8 @@ def _best_insert(
 ) -> None:
     """Chickering's theorem 15: the clique holds NA(y, x), and blocks every path from y to x."""
     wary, paths_are_known = has(best.wary, target), False
-    list_stronger(fit, target, depth, limits.threshold + best.gain[target], scratch.strong)
+    least = limits.threshold + best.gain[target]
+    list_stronger(fit, target, depth, least, scratch.sources, scratch.strong)
     subtract(scratch.strong, graph.near[target])
     if not within(scratch.strong, scratch.sources):
         discard(best.settled, target)
@@ -193,7 +196,7 @@ def _best_insert(
 @inline
 def _best_delete(
     graph: Pdag,
-    fit: Regression,
+    fit: Fit,
     best: Best,
     required: np.ndarray,
     limits: Limits,

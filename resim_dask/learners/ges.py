@@ -1,62 +1,53 @@
 """GES (Chickering 2002) and FGES (Ramsey et al. 2017): one search, with different phases."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
-from resim_dask.graphs.bitsets import Word, word_for
+from resim_dask.graphs.bitsets import word_for
+from resim_dask.learners.any_table import search_table
 from resim_dask.learners.base import DEFAULT_PENALTY, Learner, LearnerSettings, Problem
-from resim_dask.learners.candidates import ANY_PAIR, BACKWARD, CORRELATED, UNSHIELDED
-from resim_dask.learners.greedy_search import run_phases
-from resim_dask.learners.regression import strength_threshold
+from resim_dask.learners.greedy_search import FGES_PHASES, GES_PHASES, Rules, search_greedily
+from resim_dask.scores.gaussian import strength_threshold
 
-GES_PHASES = np.array([ANY_PAIR, BACKWARD])
-FGES_PHASES = np.array([CORRELATED, BACKWARD, UNSHIELDED, BACKWARD, ANY_PAIR, BACKWARD])
+# From a score's statistics to a CPDAG.
+Algorithm = Callable[[Any, Rules], np.ndarray]
 
 
-class GreedySearch(NamedTuple):
-    """The arguments of `run_phases` that stay the same for one problem, in its order."""
+class ScoredSearch(NamedTuple):
+    """An algorithm, run on the score that suits each table."""
 
-    phases: np.ndarray
-    banned: np.ndarray
-    required: np.ndarray
-    threshold: float
-    max_degree: int
-    max_parents: int
-    word: Word
+    algorithm: Algorithm
+    rules: Rules
+    penalty: float
+    is_continuous: bool
 
     def __call__(self, data: Dataset) -> np.ndarray:
-        return self.run(data.correlation)
-
-    def run(self, correlation: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
-        graph, left = (self.required if start is None else start).copy(), self
-        while (finished := run_phases(correlation, graph, *left)) < len(left.phases):
-            left = left._replace(phases=left.phases[finished:])
-        return graph
+        if self.is_continuous and (data.rows is None or data.observed is None):
+            return self.algorithm(data.correlation, self.rules)
+        return search_table(self.algorithm, self.rules, self.penalty, data)
 
 
 def build_ges(settings: LearnerSettings, problem: Problem) -> Learner:
-    search, used = greedy_search(settings, problem, GES_PHASES)
-    return Learner(search, used, problem, compiled=True)
+    return scored_learner(search_greedily, GES_PHASES, settings, problem)
 
 
 def build_fges(settings: LearnerSettings, problem: Problem) -> Learner:
-    search, used = greedy_search(settings, problem, FGES_PHASES)
-    return Learner(search, used, problem, compiled=True)
+    return scored_learner(search_greedily, FGES_PHASES, settings, problem)
 
 
-def greedy_search(
-    settings: LearnerSettings, problem: Problem, phases: np.ndarray
-) -> tuple[GreedySearch, LearnerSettings]:
-    """The search, and the settings with their defaults filled in."""
+def scored_learner(
+    algorithm: Algorithm, phases: np.ndarray, settings: LearnerSettings, problem: Problem
+) -> Learner:
     if settings.alpha is not None:
         raise InputError(f"{settings.name} has no alpha; it takes a penalty")
     if settings.penalty is None:
         settings = settings.model_copy(update={"penalty": DEFAULT_PENALTY})
-    variables, cap = len(problem.names), settings.degree_cap(problem.size)
+    variables, cap = len(problem.columns), settings.degree_cap(problem.size)
     required = np.ascontiguousarray(problem.constraints.required)
     if (
         cap is not None
@@ -67,16 +58,19 @@ def greedy_search(
             f"the knowledge requires {degrees.max()} edges at {problem.names[degrees.argmax()]}, "
             f"but max_degree is {cap}; raise it"
         )
-    search = GreedySearch(
+    penalty = settings.penalty or DEFAULT_PENALTY
+    rules = Rules(
         phases,
         problem.constraints.banned(),
         required,
-        strength_threshold(problem.size, settings.penalty or DEFAULT_PENALTY),
+        strength_threshold(problem.size, penalty),
         min(cap or variables, variables),
         parent_bound(problem.size, variables),
         word_for(variables),
     )
-    return search, settings
+    is_continuous = not any(column.levels for column in problem.columns)
+    search = ScoredSearch(algorithm, rules, penalty, is_continuous)
+    return Learner(search, settings, problem, compiled=True)
 
 
 def parent_bound(size: int, variables: int) -> int:

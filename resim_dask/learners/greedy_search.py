@@ -4,6 +4,8 @@ Each target keeps its best operator, and is rescored only when a change could gi
 one. The kernel holds no state but the graph, so it can stop at any step and be called again.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from resim_dask.graphs.bitsets import (
@@ -29,7 +31,9 @@ from resim_dask.graphs.pdag import (
 )
 from resim_dask.jit import inline, kernel, step
 from resim_dask.learners.candidates import (
+    ANY_PAIR,
     BACKWARD,
+    CORRELATED,
     UNSHIELDED,
     Best,
     Limits,
@@ -39,16 +43,38 @@ from resim_dask.learners.candidates import (
     rescore,
 )
 from resim_dask.learners.operators import delete, insert
-from resim_dask.learners.regression import (
+from resim_dask.scores.local import (
     WORK_PER_CALL,
-    Regression,
-    new_regression,
+    Fit,
+    open_fit,
 )
+
+GES_PHASES = np.array([ANY_PAIR, BACKWARD])
+FGES_PHASES = np.array([CORRELATED, BACKWARD, UNSHIELDED, BACKWARD, ANY_PAIR, BACKWARD])
+
+
+class Rules(NamedTuple):
+    """The arguments of `run_phases` that stay the same for one problem, in its order."""
+
+    phases: np.ndarray
+    banned: np.ndarray
+    required: np.ndarray
+    threshold: float
+    max_degree: int
+    max_parents: int
+    word: Word
+
+
+def search_greedily(statistics: Any, rules: Rules, start: np.ndarray | None = None) -> np.ndarray:
+    graph = (rules.required if start is None else start).copy()
+    while (finished := run_phases(statistics, graph, *rules)) < len(rules.phases):
+        rules = rules._replace(phases=rules.phases[finished:])
+    return graph
 
 
 @kernel
 def run_phases(
-    correlation: np.ndarray,
+    statistics: Any,
     matrix: np.ndarray,
     phases: np.ndarray,
     banned: np.ndarray,
@@ -61,7 +87,7 @@ def run_phases(
     """Improve the CPDAG in `matrix`, and return the number of phases that were finished."""
     nodes = len(matrix)
     graph, repair = pdag_from_matrix(matrix, word), new_repair(banned, word)
-    fit = new_regression(correlation)
+    fit = open_fit(statistics)
     best, scratch = new_workspace(nodes, word)
     limits = Limits(threshold, max_degree, max_parents)
     for node in range(nodes):
@@ -84,7 +110,7 @@ def run_phases(
 def _run_phase(
     graph: Pdag,
     repair: Repair,
-    fit: Regression,
+    fit: Fit,
     best: Best,
     scratch: Scratch,
     required: np.ndarray,

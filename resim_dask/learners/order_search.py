@@ -5,8 +5,7 @@ if it is a parent or would be a good one, and both are kept as sets, so most swa
 The warm start and the first order follow FLOP (Wienöbst, Henckel and Weichwald).
 """
 
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,13 +24,14 @@ from resim_dask.graphs.bitsets import (
     subtract,
 )
 from resim_dask.jit import helper, inline, kernel, step
-from resim_dask.learners.regression import (
-    EXHAUSTED,
+from resim_dask.scores.local import (
     WORK_PER_CALL,
-    Regression,
+    Fit,
     condition,
+    cost,
+    dearness,
     list_stronger,
-    new_regression,
+    open_fit,
     regress_on,
     start,
     strength_to_add,
@@ -50,7 +50,7 @@ class Families(NamedTuple):
     cost: np.ndarray
 
 
-class Rules(NamedTuple):
+class Bounds(NamedTuple):
     banned: Bits
     required: Bits
     threshold: float
@@ -63,7 +63,7 @@ def first_order(correlation: np.ndarray, banned: np.ndarray, required: np.ndarra
 
     Knowledge comes first, and every tie is broken by the data, not by the order of the columns.
     """
-    variables, fit = len(correlation), new_regression(correlation)
+    variables, fit = len(correlation), open_fit(correlation)
     closest, weight = np.zeros(variables, np.float64), np.zeros(variables, np.float64)
     waits = np.zeros(variables, np.int64)
     for node in range(variables):
@@ -94,7 +94,7 @@ def _wait(banned: np.ndarray, required: np.ndarray, earlier: int, later: int) ->
 
 @kernel
 def improve_order(
-    correlation: np.ndarray,
+    statistics: Any,
     order: np.ndarray,
     dag: np.ndarray,
     turns: np.ndarray,
@@ -104,29 +104,32 @@ def improve_order(
     required: np.ndarray,
     threshold: float,
     max_parents: int,
-) -> tuple[int, int]:
+) -> tuple[int, int, float]:
     """Move the variables in `turns`, round and round, until none of them gains.
 
-    Returns the turns taken and the idle ones since the last gain; if those are fewer than the
-    variables, call again.
+    Returns the turns taken, the idle ones since the last gain, and the DAG's cost. If the idle
+    turns are fewer than the variables, call again.
     """
-    variables, fit = len(order), new_regression(correlation)
-    rules = Rules(
+    variables, fit = len(order), open_fit(statistics)
+    bounds = Bounds(
         column_sets(banned, MANY_WORDS), column_sets(required, MANY_WORDS), threshold, max_parents
     )
     now, trial = _families(dag), _families(dag)
     before = empty_sets(1, variables, MANY_WORDS)[0]
     for node in order:
-        _grow_and_shrink(fit, rules, now, node, before)
+        _grow_and_shrink(fit, bounds, now, node, before)
         add(before, node)
     work = 0
     while idle < variables and work < WORK_PER_CALL:
-        gained, effort = _move(fit, rules, now, trial, order, turns[taken % variables], before)
-        idle, taken, work = 0 if gained else idle + 1, taken + 1, work + effort * variables
+        gained, effort = _move(fit, bounds, now, trial, order, turns[taken % variables], before)
+        idle, taken = 0 if gained else idle + 1, taken + 1
+        work += effort * variables * dearness(fit)
+    total = 0.0
     for child in range(variables):
+        total += now.cost[child]
         for parent in range(variables):
             dag[parent, child] = has(now.parents[child], parent)
-    return taken, idle
+    return taken, idle, total
 
 
 @helper
@@ -144,8 +147,8 @@ def _copy(target: Families, source: Families, node: int) -> None:
 
 @step
 def _move(
-    fit: Regression,
-    rules: Rules,
+    fit: Fit,
+    bounds: Bounds,
     now: Families,
     trial: Families,
     order: np.ndarray,
@@ -168,14 +171,14 @@ def _move(
         while place != end:
             place += direction
             other = order[place]
-            if has(rules.required[node], other) or has(rules.required[other], node):
+            if has(bounds.required[node], other) or has(bounds.required[other], node):
                 break
             ahead, behind = (other, node) if direction > 0 else (node, other)
             _copy(trial, now, other)
             discard(before, other)
             if has(trial.parents[ahead], behind) or has(trial.wanted[behind], ahead):
                 change -= trial.cost[node] + trial.cost[other]
-                effort += _swap(fit, rules, trial, ahead, behind, before)
+                effort += _swap(fit, bounds, trial, ahead, behind, before)
                 change += trial.cost[node] + trial.cost[other]
             # Of equal places take the earliest: drifting along ties opens moves for others.
             if walk < 2 and change < least - direction * _TOLERANCE:
@@ -193,24 +196,22 @@ def _move(
 
 @inline
 def _swap(
-    fit: Regression, rules: Rules, families: Families, ahead: int, behind: int, before: Bits
+    fit: Fit, bounds: Bounds, families: Families, ahead: int, behind: int, before: Bits
 ) -> int:
     """Refit two variables that have changed places, after those in `before`."""
     effort = 0
     if has(families.parents[ahead], behind):
         discard(families.parents[ahead], behind)
-        effort += _grow_and_shrink(fit, rules, families, ahead, before)
+        effort += _grow_and_shrink(fit, bounds, families, ahead, before)
     if has(families.wanted[behind], ahead):
         add(before, ahead)
-        effort += _grow_and_shrink(fit, rules, families, behind, before)
+        effort += _grow_and_shrink(fit, bounds, families, behind, before)
         discard(before, ahead)
     return effort
 
 
 @step
-def _grow_and_shrink(
-    fit: Regression, rules: Rules, families: Families, node: int, allowed: Bits
-) -> int:
+def _grow_and_shrink(fit: Fit, bounds: Bounds, families: Families, node: int, allowed: Bits) -> int:
     """From the present parents, add the strongest or else drop the weakest while that gains."""
     parents, wanted = families.parents[node], families.wanted[node]
     start(fit, node)
@@ -218,12 +219,12 @@ def _grow_and_shrink(
     effort = depth * depth + 8
     # Each change gains, so only rounding could make this go round for ever.
     for _ in range(8 * len(fit.predictors)):
-        list_stronger(fit, node, depth, rules.threshold, wanted)
+        list_stronger(fit, node, depth, bounds.threshold, wanted, wanted)
         subtract(wanted, parents)
-        subtract(wanted, rules.banned[node])
+        subtract(wanted, bounds.banned[node])
         discard(wanted, node)
         chosen, strongest = -1, 0.0
-        candidate = first(wanted) if depth < rules.max_parents else -1
+        candidate = first(wanted) if depth < bounds.max_parents else -1
         while candidate >= 0:
             strength = strength_to_add(fit, node, depth, candidate) * has(allowed, candidate)
             if strength > strongest:
@@ -235,16 +236,15 @@ def _grow_and_shrink(
             condition(fit, depth, chosen)
             depth += 1
             continue
-        weakest = rules.threshold * (1 - _TOLERANCE)
+        weakest = bounds.threshold * (1 - _TOLERANCE)
         for position in range(depth):
             strength = strength_to_keep(fit, node, depth, position)
-            if strength < weakest and not has(rules.required[node], fit.predictors[position]):
+            if strength < weakest and not has(bounds.required[node], fit.predictors[position]):
                 chosen, weakest = fit.predictors[position], strength
         if chosen < 0:
             break
         discard(parents, chosen)
         depth = regress_on(fit, parents, 0, depth)
         effort += depth * depth
-    left = max(fit.variance[depth, node], EXHAUSTED)
-    families.cost[node] = math.log(left) - depth * math.log1p(-rules.threshold)
+    families.cost[node] = cost(fit, node, depth, bounds.threshold)
     return effort

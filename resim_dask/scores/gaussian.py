@@ -1,4 +1,4 @@
-"""One variable regressed on a growing list of others, from the correlation matrix.
+"""The Gaussian score: one variable regressed on a growing list of others, from the correlations.
 
 Each predictor adds a row of the Cholesky factor, across all variables, which gives the partial
 correlation of the target with every candidate at once. A parent's gain in score is monotone in
@@ -10,16 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.graphs.bitsets import Bits, after, first
+from resim_dask.graphs.bitsets import Bits
 from resim_dask.jit import helper, inline, step
 
 # A variable with less variance left than this is explained already, up to rounding.
 EXHAUSTED = 1e-12
-# Multiplications, roughly, after which a search returns so that Python can see a Ctrl-C.
-WORK_PER_CALL = 500_000_000
 
 
-class Regression(NamedTuple):
+class Fit(NamedTuple):
     """Row d of `variance` and `covariance` holds what is left after the first d predictors."""
 
     correlation: np.ndarray
@@ -35,27 +33,26 @@ def strength_threshold(size: int, penalty: float) -> float:
 
 
 @helper
-def new_regression(correlation: np.ndarray) -> Regression:
+def open_fit(correlation: np.ndarray) -> Fit:
     variables = len(correlation)
     shape = (variables + 1, variables)
     variance = np.empty(shape, np.float64)
     for variable in range(variables):
         variance[0, variable] = correlation[variable, variable]
     predictors = np.empty(variables, np.int64)
-    return Regression(
+    return Fit(
         correlation, predictors, np.empty(shape, np.float64), variance, np.empty(shape, np.float64)
     )
 
 
 @inline
-def start(fit: Regression, target: int) -> None:
+def start(fit: Fit, target: int) -> None:
     for variable in range(len(fit.predictors)):
         fit.covariance[0, variable] = fit.correlation[target, variable]
 
 
 @step
-def condition(fit: Regression, depth: int, predictor: int) -> None:
-    """Keep the first `depth` predictors, and add one."""
+def condition(fit: Fit, depth: int, predictor: int) -> None:
     fit.predictors[depth] = predictor
     row = fit.factor[depth]
     scale = 1 / math.sqrt(max(fit.variance[depth, predictor], EXHAUSTED))
@@ -73,20 +70,9 @@ def condition(fit: Regression, depth: int, predictor: int) -> None:
 
 
 @inline
-def regress_on(fit: Regression, members: Bits, depth: int, held: int) -> int:
-    """Put the members after the first `depth` predictors, reusing the `held` ones that match."""
-    member = first(members)
-    while member >= 0:
-        if depth >= held or fit.predictors[depth] != member:
-            condition(fit, depth, member)
-            held = 0
-        depth, member = depth + 1, after(members, member)
-    return depth
-
-
-@inline
-def list_stronger(fit: Regression, target: int, depth: int, strength: float, found: Bits) -> None:
-    """Write the variables that would be stronger than this, if added."""
+def list_stronger(
+    fit: Fit, target: int, depth: int, strength: float, among: Bits, found: Bits
+) -> None:
     bar = strength * max(fit.variance[depth, target], EXHAUSTED)
     for word in range(len(found)):
         covariance, variance = fit.covariance[depth, word << 6 :], fit.variance[depth, word << 6 :]
@@ -97,7 +83,7 @@ def list_stronger(fit: Regression, target: int, depth: int, strength: float, fou
 
 
 @inline
-def strength_to_add(fit: Regression, target: int, depth: int, candidate: int) -> float:
+def strength_to_add(fit: Fit, target: int, depth: int, candidate: int) -> float:
     variance = max(fit.variance[depth, candidate], EXHAUSTED)
     return fit.covariance[depth, candidate] ** 2 / (
         variance * max(fit.variance[depth, target], EXHAUSTED)
@@ -105,8 +91,7 @@ def strength_to_add(fit: Regression, target: int, depth: int, candidate: int) ->
 
 
 @step
-def strength_to_keep(fit: Regression, target: int, depth: int, position: int) -> float:
-    """The strength of the predictor at this position, given the others."""
+def strength_to_keep(fit: Fit, target: int, depth: int, position: int) -> float:
     # Solve for the predictor's column of the inverse factor, in the factor's spare last row.
     column = fit.factor[len(fit.predictors)]
     coefficient = precision = 0.0
@@ -120,3 +105,13 @@ def strength_to_keep(fit: Regression, target: int, depth: int, position: int) ->
         coefficient += column[row] * fit.factor[row, target]
     explained = coefficient * coefficient / precision
     return explained / (explained + max(fit.variance[depth, target], EXHAUSTED))
+
+
+@inline
+def cost(fit: Fit, target: int, depth: int, threshold: float) -> float:
+    return math.log(max(fit.variance[depth, target], EXHAUSTED)) - depth * math.log1p(-threshold)
+
+
+@inline
+def dearness(fit: Fit) -> int:
+    return 1

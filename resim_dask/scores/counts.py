@@ -1,0 +1,155 @@
+"""The BDeu likelihood (Heckerman, Geiger and Chickering 1995) of a set of categorical variables.
+
+A cell is a combination of their levels. Each level's rows are a set of bits, so a cell's count is
+the population count of an intersection. Successive sets start alike and share those of their start.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from resim_dask.jit import inline, kernel, step
+
+# The prior's weight in rows, spread evenly over the cells.
+PRIOR_ROWS = 1.0
+# With more intersections than this, it is quicker to go through the rows.
+_MAX_CELLS = 512
+_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+
+
+class Counts(NamedTuple):
+    values: np.ndarray
+    # Per variable: its number of levels, 0 if it is not counted; and its first row in `bits`.
+    levels: np.ndarray
+    first_level: np.ndarray
+    # The rows of each cell and level, and how many each cell has. The cells that occur among the
+    # first d variables in `held` are ends[d] up to ends[d + 1]; -1 follows the last variable.
+    bits: np.ndarray
+    sizes: np.ndarray
+    held: np.ndarray
+    ends: np.ndarray
+    # For going through the rows: each one's cell, and a hash table of cells and their counts.
+    cells: np.ndarray
+    slots: np.ndarray
+    prior: float
+
+
+def new_counts(values: np.ndarray, levels: np.ndarray) -> Counts:
+    variables, size = values.shape
+    first_level = _MAX_CELLS + np.append(0, levels.cumsum())
+    bits = np.empty((first_level[-1], -(-size // 512) * 8), np.uint64)
+    bits[0], bits[_MAX_CELLS:] = 2**64 - 1, 0
+    _pack(values, levels, first_level, bits)
+    ends = np.arange(variables + 2)
+    slots = np.zeros((2 << size.bit_length(), 2), np.int64)
+    sizes, held = np.full(_MAX_CELLS, size), np.full(variables + 1, -1)
+    cells = np.empty(size, np.int64)
+    return Counts(values, levels, first_level, bits, sizes, held, ends, cells, slots, PRIOR_ROWS)
+
+
+@kernel
+def _pack(
+    values: np.ndarray, levels: np.ndarray, first_level: np.ndarray, bits: np.ndarray
+) -> None:
+    for variable in range(len(values)):
+        column, own = values[variable], bits[first_level[variable] :]
+        for row in range(len(column) if levels[variable] else 0):
+            own[np.uint32(column[row]), row >> 6] |= np.uint64(1) << np.uint64(row & 63)
+
+
+@intrinsic
+def _ones(_context: Any, _word: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), generate
+
+
+@step
+def log_likelihood(counts: Counts, members: np.ndarray) -> float:
+    """Of one or more variables."""
+    prior = counts.prior
+    for member in members:
+        prior = max(prior / counts.levels[member], 1e-300)
+    depth, base = len(members) - 1, math.lgamma(prior)
+    total = math.lgamma(counts.prior) - math.lgamma(counts.prior + len(counts.cells))
+    for at in range(depth):
+        if counts.held[at] != members[at] and not _split(counts, at, members[at]):
+            return total + _by_rows(counts, members, prior, base)
+    first, levels = counts.first_level[members[depth]], counts.levels[members[depth]]
+    if (counts.ends[depth + 1] - counts.ends[depth]) * (levels - 1) > _MAX_CELLS:
+        return total + _by_rows(counts, members, prior, base)
+    for cell in range(counts.ends[depth], counts.ends[depth + 1]):
+        left, rows = counts.sizes[cell], counts.bits[cell]
+        for level in range(first, first + levels - 1):
+            shared, others = 0, counts.bits[level]
+            for word in range(len(rows)):
+                shared += _ones(rows[word] & others[word])
+            total, left = total + _log_rising(prior, base, shared), left - shared
+            if not left:
+                break
+        total += _log_rising(prior, base, left)
+    return total
+
+
+@step
+def _split(counts: Counts, depth: int, variable: int) -> bool:
+    """Divide the cells at this depth by the variable's levels; return whether they fit."""
+    counts.held[depth], end = -1, counts.ends[depth + 1]
+    if end + (end - counts.ends[depth]) * counts.levels[variable] > _MAX_CELLS:
+        return False
+    for cell in range(counts.ends[depth], counts.ends[depth + 1]):
+        for level in range(counts.first_level[variable], counts.first_level[variable + 1]):
+            shared, rows, others, both = 0, counts.bits[cell], counts.bits[level], counts.bits[end]
+            for word in range(len(rows)):
+                both[word] = rows[word] & others[word]
+                shared += _ones(rows[word] & others[word])
+            counts.sizes[end] = shared
+            end += shared > 0
+    counts.held[depth], counts.held[depth + 1], counts.ends[depth + 2] = variable, -1, end
+    return True
+
+
+@step
+def _by_rows(counts: Counts, members: np.ndarray, prior: float, base: float) -> float:
+    cells, slots, mask = counts.cells, counts.slots, len(counts.slots) - 1
+    for row in range(len(cells)):
+        cells[row] = 0
+    for member in members:
+        # An odd radix loses no digit when the number overflows.
+        radix, column = counts.levels[member] | 1, counts.values[member]
+        for row in range(len(cells)):
+            cells[row] = cells[row] * radix + np.int32(column[row])
+    used = 0
+    for cell in cells:
+        slot = np.uint64((cell * 0x2545F4914F6CDD1D >> 32) & mask)
+        while slots[slot, 1] and slots[slot, 0] != cell:
+            slot = np.uint64((np.int64(slot) + 1) & mask)
+        # The rows already read make room for the list of slots in use.
+        cells[used] = slot
+        used += slots[slot, 1] == 0
+        slots[slot, 0], slots[slot, 1] = cell, slots[slot, 1] + 1
+    total = 0.0
+    for slot in cells[:used]:
+        total += _log_rising(prior, base, slots[slot, 1])
+        slots[slot, 1] = 0
+    return total
+
+
+@inline
+def _log_rising(prior: float, base: float, count: int) -> float:
+    """ln Γ(prior + count) − ln Γ(prior), where `base` is the latter, with one logarithm."""
+    if count == 0:
+        return 0.0
+    if count < 8:
+        product = prior
+        for before in range(1, count):
+            product *= prior + before
+        return math.log(product)
+    end = prior + count
+    inverse = 1 / end
+    series = inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 / 1260))
+    return (end - 0.5) * math.log(end) - end + _LOG_ROOT_TWO_PI + series - base
