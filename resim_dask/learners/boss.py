@@ -1,6 +1,6 @@
 """BOSS (Andrews et al. 2023): a search over causal orders, finished by GES's two phases."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,41 +14,53 @@ from resim_dask.scores.sets import Fit
 
 # A search takes a handful; only rounding, on nearly dependent columns, could make it endless.
 _MAX_ROUNDS = 200
-_STARTS = 8
+_PATIENCE, _SHAKEN = 16, 0.3
+
+
+class Summit(NamedTuple):
+    order: np.ndarray
+    dag: np.ndarray
+    cost: float
 
 
 def search_orders(statistics: Any, rules: Rules) -> np.ndarray:
     if type(statistics) is np.ndarray:
-        dag = _climb(statistics, rules, first_order(statistics, rules.banned, rules.required))[1]
+        order = first_order(statistics, rules.banned, rules.required)
+        dag = _climb(statistics, rules, order, rules.required).dag
     else:
-        dag = _best_of_several(statistics, rules)
+        dag = _shaken_climbs(statistics, rules)
     return search_greedily(statistics, rules, dag)
 
 
-def _best_of_several(fit: Fit, rules: Rules) -> np.ndarray:
-    """Without correlations to suggest a first order, start from GES's graph and at random.
-    The scores are cached, so each start costs less than the last."""
+def _shaken_climbs(fit: Fit, rules: Rules) -> np.ndarray:
+    """Iterated local search: shake the best order and climb again, until that stops paying.
+
+    There are no correlations to suggest a first order, so GES's graph does.
+    """
     rng, dag = np.random.default_rng(0), extension(search_greedily(fit, rules))
     assert dag is not None
-    orders = [topological_order(dag)]
-    for _ in range(_STARTS - 1):
-        shuffled = rng.permutation(len(dag))
-        places = np.ix_(shuffled, shuffled)
-        allowed = first_order(np.eye(len(dag)), rules.banned[places], rules.required[places])
-        orders.append(shuffled[allowed])
-    ends = [_climb(fit, rules, order) for order in orders]
-    # Equivalent DAGs differ by rounding alone.
-    least = min(cost for cost, _ in ends)
-    return next(dag for cost, dag in ends if cost < least + 1e-9)
+    best, idle = _climb(fit, rules, topological_order(dag), dag), 0
+    while idle < _PATIENCE:
+        order = best.order.copy()
+        moved = rng.choice(len(order), max(2, int(_SHAKEN * len(order))), replace=False)
+        order[moved] = order[np.roll(moved, 1)]
+        # Among uncorrelated variables, this changes only what the knowledge demands.
+        places = np.ix_(order, order)
+        order = order[first_order(np.eye(len(order)), rules.banned[places], rules.required[places])]
+        place = np.argsort(order)
+        end = _climb(fit, rules, order, best.dag & (place[:, None] < place))
+        # Equivalent DAGs differ by rounding alone.
+        best, idle = (end, 0) if end.cost < best.cost - 1e-9 else (best, idle + 1)
+    return best.dag
 
 
-def _climb(statistics: Any, rules: Rules, turns: Any) -> tuple[float, np.ndarray]:
-    order, dag = turns.copy(), rules.required.copy()
+def _climb(statistics: Any, rules: Rules, turns: Any, dag: np.ndarray) -> Summit:
+    order, dag = turns.copy(), dag.copy()
     limits = (rules.banned, rules.required, rules.threshold, rules.max_parents)
     taken, idle, cost = 0, 0, 0.0
     while idle < len(order) and taken < _MAX_ROUNDS * len(order):
         taken, idle, cost = improve_order(statistics, order, dag, turns, taken, idle, *limits)
-    return cost, dag
+    return Summit(order, dag, cost)
 
 
 def build(settings: LearnerSettings, problem: Problem) -> Learner:
