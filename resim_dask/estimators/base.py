@@ -6,6 +6,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from resim_dask.data.dataset import Dataset
+from resim_dask.graphs.cpdag import extension
+from resim_dask.graphs.marks import is_pag
 from resim_dask.learners.base import Learner
 from resim_dask.settings import Named
 
@@ -50,6 +52,10 @@ class Trials(NamedTuple):
             np.concatenate(invalid) if np.ndim(invalid[0]) else 0,
             tuple(dict.fromkeys(note for part in notes for note in part)),
         )
+
+
+def is_invalid(relearned: np.ndarray) -> bool:
+    return not is_pag(relearned) and extension(relearned) is None
 
 
 class Estimator(Named):

@@ -1,14 +1,14 @@
 """Resimulation from a PAG: each iteration's truth is a MAG that fits it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from resim_dask.errors import InputError
-from resim_dask.estimators.base import Case
+from resim_dask.estimators.base import Case, is_invalid
 from resim_dask.graphs.cpdag import extension
 from resim_dask.graphs.hidden import ancestral, stand_in
-from resim_dask.graphs.marks import is_pag, marks_from
+from resim_dask.graphs.marks import marks_from
 from resim_dask.models.ancestral import redraw_rows
 from resim_dask.models.gaps import fill_gaps
 
@@ -26,7 +26,7 @@ def check_pag(case: Case, label: str, chained: bool) -> None:
 
 
 def pag_outcomes(
-    case: Case, count: int, seeds: list[int], progress: Callable[[int], None] | None
+    case: Case, count: int, seeds: list[int]
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, bool]]:
     """The MAG, the `count` redrawn variables, the relearned graph, and whether that is invalid."""
     data = case.sample
@@ -40,7 +40,4 @@ def pag_outcomes(
         if data.observed is not None:
             rows[~data.observed] = np.nan
         relearned = case.learner.search(data.with_rows(rows))
-        if progress:
-            progress(1)
-        invalid = not is_pag(relearned) and extension(relearned) is None
-        yield marks_from(*ancestral(dag, confounded)), redrawn, relearned, invalid
+        yield marks_from(*ancestral(dag, confounded)), redrawn, relearned, is_invalid(relearned)

@@ -10,11 +10,10 @@ from pydantic import Field
 from resim_dask.data.correlation import correlation_of
 from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
-from resim_dask.estimators.base import Case, Estimator, Trials
+from resim_dask.estimators.base import Case, Estimator, Trials, is_invalid
 from resim_dask.estimators.draws import draw_correlation, draw_rows
 from resim_dask.graphs.accuracy import adjacencies, arrows, count
-from resim_dask.graphs.cpdag import extension
-from resim_dask.graphs.marks import stacked
+from resim_dask.graphs.marks import is_pag, stacked
 
 # The model's DAG, the redrawn variables, the relearned graph, and whether that has no extension.
 Outcome = tuple[np.ndarray, np.ndarray, np.ndarray, bool]
@@ -54,6 +53,33 @@ class Resimulation(Estimator):
     def _outcomes(
         self, case: Case, seeds: list[int], progress: Callable[[int], None] | None
     ) -> Iterator[Outcome]:
+        if is_pag(case.graph):
+            from resim_dask.estimators.pag_draws import check_pag, pag_outcomes
+
+            check_pag(case, self.label, self.chained)
+            outcomes = pag_outcomes(case, self.redrawn(len(case.graph)), seeds)
+        elif case.sample.is_continuous and case.sample.observed is None:
+            outcomes = self._gaussian_outcomes(case, seeds)
+        else:
+            outcomes = self._table_outcomes(case, seeds)
+        for outcome in outcomes:
+            if progress:
+                progress(1)
+            yield outcome
+
+    def _table_outcomes(self, case: Case, seeds: list[int]) -> Iterator[Outcome]:
+        from resim_dask.estimators.table_draws import TableDrawer
+
+        graph, learner, drawer = case.graph, case.learner, TableDrawer(case.sample, case.graph)
+        for seed in seeds:
+            dag, redrawn, drawn = drawer.draw(graph, self.redrawn(len(graph)), seed, self.chained)
+            relearned = learner.search(drawn)
+            invalid = not learner.compiled and is_invalid(relearned)
+            if self.chained and not (invalid or is_pag(relearned)):
+                graph = relearned
+            yield dag, redrawn, relearned, invalid
+
+    def _gaussian_outcomes(self, case: Case, seeds: list[int]) -> Iterator[Outcome]:
         size, correlation, rows = case.sample.size, case.sample.correlation, case.sample.rows
         graph, search, compiled = case.graph, case.learner.search, case.learner.compiled
         columns = case.sample.columns
@@ -72,11 +98,10 @@ class Resimulation(Estimator):
                 dag, redrawn, new_rows = draw_rows(graph, correlation, rows, kept, chained, seed)
                 drawn = correlation_of(new_rows)
                 relearned = search(Dataset(columns, size, new_rows, drawn))
-                invalid = extension(relearned) is None
+                invalid = is_invalid(relearned)
             if chained:
-                graph, correlation, rows = graph if invalid else relearned, drawn, new_rows
-            if progress:
-                progress(1)
+                graph = graph if invalid or is_pag(relearned) else relearned
+                correlation, rows = drawn, new_rows
             yield dag, redrawn, relearned, invalid
 
 

@@ -52,7 +52,7 @@ def test_fci_finds_the_hidden_cause_again(gaps):
     rows = rows_of(1000)
     rows[np.random.default_rng(2).random(rows.shape) < gaps] = np.nan
     case = case_of(Dataset(tuple(map(Column, "abcd")), 1000, rows))
-    for truth, _, relearned, invalid in pag_outcomes(case, 4, [1, 2, 3], None):
+    for truth, _, relearned, invalid in pag_outcomes(case, 4, [1, 2, 3]):
         assert (Graph(truth, "abcd"), Graph(relearned, "abcd"), invalid) == (MAG, PAG, False)
 
 
