@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from resim_dask.api.inputs import prepare
-from resim_dask.data.build import check_size, from_rows
+from resim_dask.data.build import check_size
 from resim_dask.data.dataset import Dataset
 from resim_dask.estimators import make_estimator
 from resim_dask.estimators.estimate import summarise
@@ -73,7 +73,7 @@ def curve_of(
         for size in sorted(set(asked.sizes))
     }
     posterior = sample_dags(sample, constraints, seed_sequence(asked.seed, "estimate", "posterior"))
-    simulator = Simulator(posterior)
+    simulator = Simulator(sample, posterior)
     counts: dict[int, list[np.ndarray]] = {size: [] for size in learners}
     for iteration in range(asked.iterations):
         # Every size meets the same models, so the curve is smoother than its intervals.
@@ -81,8 +81,8 @@ def curve_of(
         dag = rng.choice(posterior.dags)
         model = simulator.draw_model(dag, rng)
         for size, learner in learners.items():
-            rows = simulator.draw_rows(model, size, stream(asked.seed, "curve", iteration, size))
-            counts[size].append(count(dag, learn(learner, from_rows(rows))))
+            table = simulator.draw_table(model, size, stream(asked.seed, "curve", iteration, size))
+            counts[size].append(count(dag, learn(learner, table)))
     table = []
     for size, trials in counts.items():
         value, _, low, high = summarise(make_estimator("posterior"), np.array(trials), len(dag))

@@ -13,6 +13,7 @@ _COVERAGE = 0.9
 
 
 class PosteriorEstimator(Estimator):
+    numerics_version: ClassVar[int] = 2
     iterates: ClassVar[bool] = False
     splits: ClassVar[bool] = False
 

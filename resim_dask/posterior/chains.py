@@ -15,7 +15,9 @@ _FIRST_COOLNESS = 0.05
 # The sweeps between draws, in each round.
 _STRIDES = (2, 4, 8, 16)
 _LEAST_DRAWS = 10
-# Chains dispute an arrow if its frequencies differ by this; they agree if few edges are disputed.
+_SETTLING_DRAWS = 10
+# Chains dispute an arrow if its frequencies in 100 draws differ by this, or by less in more draws.
+# They agree if few edges are disputed.
 _DISPUTE, _FEW = 0.6, 0.03
 # A chain whose mean log posterior is this far below the best is stuck at a poorer order.
 _BEHIND = 5.0
@@ -54,15 +56,27 @@ def run_chains(
         start = _work(target)
         dags, levels = _draw(target, chains, rng, -(-draws // _CHAINS), stride, end)
         frequencies, behind = dags.mean(axis=0), levels < levels.max() - _BEHIND
-        if _agree(frequencies):
+        if _agree(frequencies, len(dags)):
             return np.concatenate(dags), True
         last = stride == _STRIDES[-1] or end - _work(target) < 2 * (_work(target) - start)
         # The leaders outvote the rest if they are most of the chains or, in the end, any two.
-        if (~behind).sum() > (1 if last else _CHAINS / 2) and _agree(frequencies[~behind]):
+        enough = (~behind).sum() > (1 if last else _CHAINS / 2)
+        if enough and _agree(frequencies[~behind], len(dags)):
             return np.concatenate(dags[:, ~behind]), True
         if last:
             break
     return np.concatenate(dags), False
+
+
+def continue_chain(
+    target: Target, dag: np.ndarray, rng: np.random.Generator, draws: int, budget: float
+) -> np.ndarray:
+    """Draws from one chain that starts at a likely DAG."""
+    order = topological_order(dag)
+    assert order is not None
+    chains = [new_chain(dag, order)]
+    _draw(target, chains, rng, _SETTLING_DRAWS, _STRIDES[0], _work(target) + budget / 2)
+    return _draw(target, chains, rng, draws, _STRIDES[0], _work(target) + budget)[0][:, 0]
 
 
 def _search_all(
@@ -82,7 +96,7 @@ def _search_all(
 
 
 def _work(target: Target) -> int:
-    return int(target.fit["work"])
+    return int(target.fit["work"] + target.outcomes["logit"]["work"])
 
 
 def _draw(
@@ -109,6 +123,7 @@ def _draw(
     return dags[: draw + 1], levels / (draw + 1)
 
 
-def _agree(frequencies: np.ndarray) -> bool:
+def _agree(frequencies: np.ndarray, draws: int) -> bool:
     edges = frequencies.sum() / len(frequencies)
-    return bool((np.ptp(frequencies, axis=0) > _DISPUTE).sum() <= _FEW * edges)
+    disputed = np.ptp(frequencies, axis=0) > _DISPUTE * min(100 / draws, 1) ** 0.75
+    return bool(disputed.sum() <= _FEW * edges)

@@ -16,6 +16,8 @@ from resim_dask.posterior.state import (
 )
 
 _REVERSALS = 2
+# A small graph is gone through several times in a sweep, which costs little beside the call.
+_LEAST_TURNS = 30
 # Which of the two ends of an edge a third variable is a parent of.
 _BOTH, _NOT_FIRST, _NOT_SECOND = 0, 1, 2
 
@@ -28,12 +30,14 @@ def sweep(target: Target, chain: Chain, seed: int, cool: float) -> float:
     which lets a new chain search among orders.
     """
     np.random.seed(seed)
-    for node in range(chain.nodes):
+    turns = chain.nodes * max(_LEAST_TURNS // chain.nodes, 1)
+    for turn in range(turns):
+        node = turn % chain.nodes
         _change_parents(target, chain, node)
         for _ in range(_REVERSALS):
             _reverse(target, chain, node, cool)
             _place(chain, node)
-    target.fit.work += chain.nodes * (10_000 + 20 * chain.nodes)
+    target.fit.work += turns * (500 * target.candidates.shape[1] + 20 * chain.nodes)
     return _draw_slab(target, chain, np.empty(len(target.effect_weights)))
 
 

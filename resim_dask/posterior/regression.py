@@ -1,8 +1,8 @@
 """The evidence for one variable's parents: an additive regression, from the Gram matrix alone.
 
 Each parent has a line, and may have a curve made of bands. A band's coefficients are normal, with
-a variance that is fitted to the data, so the fit is a ridge regression. The product of two parents
-is a band of one column.
+a variance that is fitted to the data, so the fit is a ridge regression. The product of two inputs
+is a band of one column; a parent is one input, or a few if it is categorical.
 """
 
 from typing import Any
@@ -11,11 +11,14 @@ import numpy as np
 
 from resim_dask.jit import inline, kernel, step
 from resim_dask.models.linear_gaussian import add_scaled, dot
-from resim_dask.posterior.basis import BAND_ENDS, MOST_ROWS, Design
+from resim_dask.posterior.basis import BAND_ENDS
+from resim_dask.posterior.design import Design, record
 from resim_dask.posterior.noise import KNOTS, SHAPES, log_densities, noise_gain
-from resim_dask.posterior.priors import EFFECT_BINS, EFFECT_STEP
+from resim_dask.posterior.priors import effect_bin, faintness
 
 MOST_PARENTS = 48
+# The shape of the noise is judged on no more rows than this.
+SHAPE_ROWS = 5_000
 _MOST_COLUMNS = 152
 _BANDS = len(BAND_ENDS) - 1
 # Minus the log prior of bending an edge at all, and of each band with its unknown variance.
@@ -25,11 +28,6 @@ _PRODUCT_COST = 3.0
 _REFITS = 6
 _LENIENCE = 2.0
 _TINY = 1e-12
-
-
-def record(fields: list[Any]) -> np.dtype:
-    """Kernels pass a record as one pointer; a tuple of arrays takes far longer to compile."""
-    return np.dtype(fields, align=True)
 
 
 Fit = Any
@@ -42,9 +40,14 @@ _FIT = record(
         # The penalised residual sum of squares, and the degrees of freedom that the bands take.
         ("left", np.float64),
         ("spent", np.float64),
+        ("evidence", np.float64),
         ("parents", np.int64, MOST_PARENTS),
+        # The parents' inputs to products: how many, each one's number, and its place in `parents`.
+        ("input_count", np.int64),
+        ("inputs", np.int64, MOST_PARENTS),
+        ("owners", np.int64, MOST_PARENTS),
         # [parent, band]: the variance of a coefficient over that of the noise; 0 if not in use.
-        # After a parent's bands come its products with the parents before it.
+        # After the bands comes [input, earlier input], for their product.
         ("amplitudes", np.float64, (MOST_PARENTS, _BANDS + MOST_PARENTS)),
         ("best_amplitudes", np.float64, (MOST_PARENTS, _BANDS + MOST_PARENTS)),
         # Per column, bands first and lines last: its place in the design, its ridge, its row of
@@ -55,7 +58,7 @@ _FIT = record(
         ("coefficients", np.float64, _MOST_COLUMNS),
         ("spare", np.float64, max(_MOST_COLUMNS, KNOTS)),
         ("noise_shapes", np.float64, (SHAPES, KNOTS)),
-        ("residuals", np.float32, MOST_ROWS),
+        ("residuals", np.float32, SHAPE_ROWS),
         # A running count of multiplications, roughly: a measure of time that is repeatable.
         ("work", np.int64),
     ]
@@ -68,13 +71,10 @@ def new_fit() -> Fit:
     return fit
 
 
-@kernel
 def fit_parents(design: Design, fit: Fit, dag: np.ndarray, child: int) -> float:
-    """`regress` on the child's parents in a DAG."""
-    has_parent = np.empty(len(dag), np.uint8)
-    for parent in range(len(dag)):
-        has_parent[parent] = dag[parent, child]
-    return regress(design, fit, child, has_parent)
+    """The log evidence for the child's parents in a DAG, with nothing for their effects' prior."""
+    regress(design, fit, child, np.array(dag[:, child], np.uint8), np.empty(MOST_PARENTS, np.uint8))
+    return float(fit["evidence"])
 
 
 def residuals_of(design: Design, fit: Fit) -> np.ndarray:
@@ -83,18 +83,23 @@ def residuals_of(design: Design, fit: Fit) -> np.ndarray:
     return np.asarray(design.columns[fit["target"]] - fitted)
 
 
+@kernel
+def regress(
+    design: Design, fit: Fit, child: int, has_parent: np.ndarray, effects: np.ndarray
+) -> float:
+    """The log evidence, but for the slab's part. Writes each parent's effect."""
+    fit.target = child * design.width
+    _list_parents(design, fit, has_parent)
+    fit.evidence = _best_fit(design, fit)
+    return float(fit.evidence + _write_effects(design, fit, effects))
+
+
 @step
-def regress(design: Design, fit: Fit, child: int, has_parent: np.ndarray) -> float:
-    """The log evidence, but for the slab's part. Leaves the best fit in `fit`."""
-    fit.target, fit.count = child * design.width, 0
-    for parent in range(len(design.usable)):
-        if has_parent[parent]:
-            fit.parents[fit.count] = parent
-            fit.count += 1
-    _fill(fit.amplitudes, fit.best_amplitudes, fit.count, 0.0)
+def _best_fit(design: Design, fit: Fit) -> float:
+    _fill(fit.amplitudes, fit.best_amplitudes, fit, 0.0)
     straight = _evidence(design, fit)
     with_noise = straight + _noise_gain(design, fit)
-    if design.width == 1:
+    if design.width == 1 and not fit.input_count:
         return with_noise
     curved = _bend(design, fit, straight)
     if curved > straight:
@@ -102,9 +107,24 @@ def regress(design: Design, fit: Fit, child: int, has_parent: np.ndarray) -> flo
         if curved > with_noise:
             return curved
     if fit.used > fit.count:
-        _fill(fit.amplitudes, fit.best_amplitudes, fit.count, 0.0)
+        _fill(fit.amplitudes, fit.best_amplitudes, fit, 0.0)
         _evidence(design, fit)
     return with_noise
+
+
+@inline
+def _list_parents(design: Design, fit: Fit, has_parent: np.ndarray) -> None:
+    fit.count = fit.input_count = 0
+    multiplies = len(design.gram) > len(design.traits) * design.width
+    for parent in range(len(design.traits)):
+        if has_parent[parent]:
+            traits = design.traits[parent]
+            for number in range(multiplies * min(traits.inputs, MOST_PARENTS - fit.input_count)):
+                fit.inputs[fit.input_count] = traits.first_input + number
+                fit.owners[fit.input_count] = fit.count
+                fit.input_count += 1
+            fit.parents[fit.count] = parent
+            fit.count += 1
 
 
 @step
@@ -118,33 +138,39 @@ def _bend(design: Design, fit: Fit, straight: float) -> float:
         previous, latest = latest, _evidence(design, fit)
         if latest > best:
             best = latest
-            _fill(fit.best_amplitudes, fit.amplitudes, fit.count, 1.0)
+            _fill(fit.best_amplitudes, fit.amplitudes, fit, 1.0)
         if not lenience and latest < previous + 1:
             break
         lenience = _LENIENCE * (refit == 0 and latest > previous)
     if best > max(latest, straight):
-        _fill(fit.amplitudes, fit.best_amplitudes, fit.count, 1.0)
+        _fill(fit.amplitudes, fit.best_amplitudes, fit, 1.0)
         _evidence(design, fit)
     return best
 
 
 @step
-def _fill(into: np.ndarray, source: np.ndarray, count: int, weight: float) -> None:
-    for own in range(count):
+def _fill(into: np.ndarray, source: np.ndarray, fit: Fit, weight: float) -> None:
+    for own in range(max(fit.count, fit.input_count)):
         for band in range(_BANDS + own):
             into[own, band] = weight * source[own, band]
 
 
 @inline
 def _band(design: Design, parent: int, band: int) -> tuple[int, int]:
-    usable = design.usable[parent]
+    usable = design.traits[parent].usable
     return min(BAND_ENDS[band], usable), min(BAND_ENDS[band + 1], usable)
 
 
 @inline
-def _product(design: Design, fit: Fit, own: int, other: int) -> int:
-    high, low = fit.parents[max(own, other)], fit.parents[min(own, other)]
-    return int(len(design.usable) * design.width + high * (high - 1) // 2 + low)
+def _band_cost(design: Design, parent: int, band: int) -> float:
+    """Nothing favours a line among the effects of categories."""
+    return 0.0 if design.traits[parent].categorical else _BAND_COST + _CURVE_COST * (band == 0)
+
+
+@inline
+def _product(design: Design, fit: Fit, later: int, earlier: int) -> int:
+    high, low = fit.inputs[later], fit.inputs[earlier]
+    return int(len(design.traits) * design.width + high * (high - 1) // 2 + low)
 
 
 @step
@@ -161,7 +187,8 @@ def _evidence(design: Design, fit: Fit) -> float:
                     fit.ridge[used] = 1 / amplitude
                     used += 1
                 fit.spent += (end - start) * amplitude / (1 + amplitude)
-                cost += _BAND_COST + _CURVE_COST * (band == 0)
+                cost += _band_cost(design, fit.parents[own], band)
+    for own in range(fit.input_count):
         for other in range(own):
             if fit.amplitudes[own, _BANDS + other] > 0:
                 fit.chosen[used] = _product(design, fit, own, other)
@@ -173,7 +200,7 @@ def _evidence(design: Design, fit: Fit) -> float:
     _factorise(design.gram, fit)
     for column in range(used):
         cost += np.log(fit.factor[column, column] ** 2 / fit.ridge[column]) / 2
-    evidence: float = -(design.size - 1) / 2 * np.log(fit.left) - cost
+    evidence: float = -(design.rows - 1) / 2 * np.log(fit.left) - cost
     fit.work += 2000 + fit.used * (fit.used**2 // 6 + 100 * fit.count)
     return evidence
 
@@ -211,9 +238,9 @@ def _factorise(gram: np.ndarray, fit: Fit) -> None:
 @step
 def _refit_amplitudes(design: Design, fit: Fit, lenience: float) -> bool:
     """Give each parent the bands that its partial residuals call for; False if none has any."""
-    noise = fit.left / (design.size - 1 - fit.count)
+    noise = fit.left / (design.rows - 1 - fit.count)
     # Chance overlap with the other columns leaves each about this share of itself.
-    own_share = max(1 - (fit.spent + fit.count) / design.size, 0.25)
+    own_share = max(1 - (fit.spent + fit.count) / design.rows, 0.25)
     room, bent = _MOST_COLUMNS - 1 - fit.count, False
     for own in range(fit.count):
         parent = fit.parents[own]
@@ -225,14 +252,14 @@ def _refit_amplitudes(design: Design, fit: Fit, lenience: float) -> bool:
             add_scaled(alone, -coefficient / own_share, design.gram[chosen, first:])
             if first <= chosen < first + design.width:
                 alone[chosen - first] += coefficient
-        gain, best, reach, columns = lenience - _CURVE_COST, 0.0, 0, 0
+        gain, best, reach, columns = lenience, 0.0, 0, 0
         for band in range(_BANDS):
             start, end = _band(design, parent, band)
             if start == end or end - 1 > room:
                 break
             ratio = dot(alone[start:end], alone[start:]) * own_share / (noise * (end - start))
             fit.amplitudes[own, band] = max(ratio - 1, 0.05) / own_share
-            gain -= _BAND_COST
+            gain -= _band_cost(design, parent, band)
             if ratio > 1:
                 gain += (end - start) * (ratio - 1 - np.log(ratio)) / 2
             if gain > best:
@@ -240,10 +267,10 @@ def _refit_amplitudes(design: Design, fit: Fit, lenience: float) -> bool:
         for band in range(reach, _BANDS):
             fit.amplitudes[own, band] = 0.0
         room, bent = room - columns, bent or reach > 0
-    if len(design.gram) == len(design.usable) * design.width:
-        return bent
-    for own in range(fit.count):
+    for own in range(fit.input_count):
         for other in range(own):
+            if fit.owners[own] == fit.owners[other]:
+                continue
             column = _product(design, fit, own, other)
             overlap = design.gram[column, fit.target]
             for term in range(fit.used):
@@ -260,26 +287,27 @@ def _refit_amplitudes(design: Design, fit: Fit, lenience: float) -> bool:
 
 @step
 def _noise_gain(design: Design, fit: Fit) -> float:
-    if not design.shaped[fit.target // design.width]:
+    if not design.traits[fit.target // design.width].shaped:
         return 0.0
-    fit.work += 5000 + (fit.used + 20) * design.columns.shape[1] // 2
     residuals, values = fit.residuals[: design.columns.shape[1]], design.columns[fit.target]
+    fit.work += 5000 + (fit.used + 20) * len(residuals) // 2
     for row in range(len(residuals)):
         residuals[row] = values[row]
     for term in range(fit.used):
         weight: Any = -np.float32(fit.coefficients[term])
         add_scaled(residuals, weight, design.columns[fit.chosen[term]])
-    return noise_gain(residuals, fit.noise_shapes, fit.spare) * design.size / len(residuals)
+    return noise_gain(residuals, fit.noise_shapes, fit.spare)
 
 
 @step
-def write_effects(design: Design, fit: Fit, effects: np.ndarray) -> float:
+def _write_effects(design: Design, fit: Fit, effects: np.ndarray) -> float:
     """Bin each parent's effect: the variance that it alone explains, against the noise's.
 
-    Returns the log of the share by which correlated parents narrow the effects' joint likelihood.
+    Returns the log of the share by which correlated parents narrow the effects' joint likelihood,
+    less the cost of faint discrete parents.
     """
-    lines, inverse, overlap = fit.used - fit.count, fit.spare, 1.0
-    noise = fit.left / (design.size - 1 - fit.count)
+    lines, inverse, overlap, cost = fit.used - fit.count, fit.spare, 1.0, 0.0
+    noise = fit.left / (design.rows - 1 - fit.count)
     for own in range(fit.count):
         inflation = 0.0
         for later in range(own, fit.count):
@@ -292,12 +320,22 @@ def write_effects(design: Design, fit: Fit, effects: np.ndarray) -> float:
         signal = fit.coefficients[lines + own] ** 2 / inflation
         first = fit.parents[own] * design.width
         for term in range(lines):
-            if first <= fit.chosen[term] < first + design.width:
+            if first <= fit.chosen[term] < first + design.width or _multiplies(
+                design, fit, own, fit.chosen[term]
+            ):
                 signal += fit.coefficients[term] ** 2
-            elif fit.chosen[term] >= len(design.usable) * design.width:
-                for other in range(fit.count):
-                    if other != own and fit.chosen[term] == _product(design, fit, own, other):
-                        signal += fit.coefficients[term] ** 2
-        effect = np.arcsinh(np.sqrt(signal / (noise * (design.size - 1))))
-        effects[own] = min(int(effect / EFFECT_STEP), EFFECT_BINS - 1)
-    return float(-np.log(overlap) / 2)
+        signal /= noise * (design.rows - 1)
+        effects[own], traits = effect_bin(signal), design.traits[fit.parents[own]]
+        if traits.levels:
+            cost += faintness(signal, design.rows, traits.usable * traits.categorical)
+    return float(-np.log(overlap) / 2 - cost)
+
+
+@inline
+def _multiplies(design: Design, fit: Fit, own: int, column: int) -> bool:
+    """Whether the column is a product in which this parent has a part."""
+    for later in range(fit.input_count * (column >= len(design.traits) * design.width)):
+        for earlier in range(later):
+            if column == _product(design, fit, later, earlier):
+                return bool(fit.owners[later] == own or fit.owners[earlier] == own)
+    return False

@@ -7,24 +7,39 @@ import numpy as np
 from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
 from resim_dask.graphs.constraints import Constraints
-from resim_dask.posterior.basis import MOST_ROWS, Design
-from resim_dask.posterior.chains import run_chains
-from resim_dask.posterior.choice import choose_target
-from resim_dask.posterior.state import MAX_VARIABLES, parent_limit
+from resim_dask.models.gaps import fill_gaps
+from resim_dask.posterior.chains import continue_chain, run_chains
+from resim_dask.posterior.choice import choose_design
+from resim_dask.posterior.dependence import find_dependence
+from resim_dask.posterior.design import MAX_VARIABLES, Design
+from resim_dask.posterior.logistic import MOST_CASES
+from resim_dask.posterior.regression import SHAPE_ROWS
+from resim_dask.posterior.state import new_target, parent_limit
 
 DRAWS = 400
 # In multiplications, so that the draws never depend on the machine's speed: about a tenth of a
 # second. Only dense graphs use it up.
 _BUDGET_PER_VARIABLE = 3.5e8
+# Rows × columns of a design, past which it takes a sample of the rows.
+_MOST_VALUES = 20_000_000
+# How many times a table's gaps are filled afresh.
+_FILLINGS = 5
 
 
 class Posterior(NamedTuple):
     # Draw × variable × variable; [d, i, j] for i → j.
     dags: np.ndarray
+    # The probability that no variable affects another. That share of the DAGs has no edge.
+    nothing: float
+    # Per variable: whether tests find it related to another, and by how many nats a row the
+    # spread of its noise changes with its causes, which the model does not allow for.
+    related: np.ndarray
+    misfit: np.ndarray
+    agreed: bool
     notes: tuple[str, ...]
-    # The model and the rows that it was built from. Their variable v is the table's `columns[v]`.
+    # The model, and the complete rows behind it. Their variable v is the table's `columns[v]`.
     design: Design
-    rows: np.ndarray | None
+    data: Dataset
     columns: np.ndarray
 
 
@@ -37,56 +52,90 @@ def check_variables(variables: int) -> None:
 
 
 def sample_dags(
-    sample: Dataset, constraints: Constraints, seed: np.random.SeedSequence, draws: int = DRAWS
+    data: Dataset,
+    constraints: Constraints,
+    seed: np.random.SeedSequence,
+    draws: int = DRAWS,
+    tolls: np.ndarray | None = None,
 ) -> Posterior:
-    """About `draws` DAGs that obey the knowledge; fewer if a chain stuck or time ran out."""
-    check_variables(len(sample.names))
-    _check_required(sample, constraints)
-    rng, budget = np.random.default_rng(seed), _BUDGET_PER_VARIABLE * len(sample.names)
-    # Sorted by name, so that the order of the table's columns changes nothing.
-    columns, rows = np.argsort(sample.names), sample.rows
-    pairs = np.ix_(columns, columns)
-    if rows is not None:
-        kept = rng.choice(len(rows), MOST_ROWS, replace=False) if len(rows) > MOST_ROWS else ...
-        rows = rows[kept][:, columns]
-    ordered = Dataset(tuple(sorted(sample.columns)), sample.size, rows, sample.correlation[pairs])
-    knowledge = Constraints(constraints.forbidden[pairs], constraints.required[pairs])
+    """About `draws` DAGs that obey the knowledge; fewer if a chain stuck or time ran out.
 
-    target, misfit = choose_target(ordered, knowledge, rng, budget / 4)
-    dags, agreed = run_chains(target, knowledge, rng, draws, budget * max(draws / DRAWS, 1))
-    back = np.argsort(columns)
-    notes = _notes(sample, target.design, misfit, agreed)
+    `tolls` are further nats of evidence that an edge between each two variables needs.
+    """
+    check_variables(len(data.names))
+    _check_required(data, constraints)
+    rng, budget = np.random.default_rng(seed), _BUDGET_PER_VARIABLE * len(data.names)
+    # Sorted by name, so that the order of the table's columns changes nothing.
+    columns = np.argsort(data.names)
+    pairs, back = np.ix_(columns, columns), np.argsort(columns)
+    knowledge = Constraints(constraints.forbidden[pairs], constraints.required[pairs])
+    tolls = None if tolls is None else tolls[pairs]
+    used = _sorted_sample(data, columns, rng)
+    # Only a complete table of numbers is summed up by its correlations.
+    summed = used.size < data.size and data.is_continuous and data.observed is None
+    whole = Dataset(used.columns, data.size, None, data.correlation[pairs]) if summed else None
+
+    related, nothing = find_dependence(used, whole)
+    piloted = fill_gaps(_first_rows(used, SHAPE_ROWS), None, rng)
+    design, dag, misfit = choose_design(piloted, related, knowledge, rng, budget / 4)
+    used = _first_rows(used, max(_MOST_VALUES // len(design.gram), SHAPE_ROWS))
+    fillings = 1 if used.observed is None else _FILLINGS
+    filled = fill_gaps(used, dag, rng)
+    if used.size > piloted.size or fillings > 1:
+        design = design.on_rows(filled)
+    if whole and design.width == 1 and not design.traits["ranked"][related].any():
+        design = design._replace(rows=whole.size, gram=np.array(whole.correlation, order="C"))
+
+    each, budget = -(-draws // fillings), budget * max(draws / DRAWS, 1)
+    first, agreed = run_chains(new_target(design, knowledge, tolls), knowledge, rng, each, budget)
+    parts = [first]
+    for start in first[rng.integers(len(first), size=fillings - 1)]:
+        refilled = new_target(design.on_rows(fill_gaps(used, start, rng)), knowledge, tolls)
+        parts.append(continue_chain(refilled, start, rng, len(first), budget / fillings))
+    dags = np.concatenate(parts).take(back, axis=1).take(back, axis=2)
+    nothing *= not constraints.required.any()
+    dags[rng.permutation(len(dags))[: round(nothing * len(dags))]] = False
+    notes = _notes(data, design, agreed)
     return Posterior(
-        dags.take(back, axis=1).take(back, axis=2), notes, target.design, rows, columns
+        dags, nothing, related[back], misfit[back], agreed, notes, design, filled, columns
     )
 
 
-def _check_required(sample: Dataset, constraints: Constraints) -> None:
-    parents, limit = constraints.required.sum(axis=0), parent_limit(sample.size)
+def _sorted_sample(data: Dataset, columns: np.ndarray, rng: np.random.Generator) -> Dataset:
+    """The columns in this order. A long table's rows are shuffled, so the first are a sample."""
+    ordered = tuple(data.columns[column] for column in columns)
+    if data.rows is None:
+        return Dataset(ordered, data.size, None, data.correlation[np.ix_(columns, columns)])
+    rows = data.rows
+    if len(rows) > SHAPE_ROWS:
+        rows = rows[rng.choice(len(rows), min(len(rows), MOST_CASES), replace=False)]
+    return Dataset(ordered, len(rows), rows[:, columns])
+
+
+def _first_rows(data: Dataset, count: int) -> Dataset:
+    return data if data.rows is None or data.size <= count else data.with_rows(data.rows[:count])
+
+
+def _check_required(data: Dataset, constraints: Constraints) -> None:
+    parents, limit = constraints.required.sum(axis=0), parent_limit(data.size)
     if parents.max() > limit:
         raise InputError(
-            f"the knowledge gives {sample.names[parents.argmax()]!r} {parents.max()} parents, and "
-            f"the posterior can fit {limit} to {sample.size:,} rows; require fewer edges, or use "
+            f"the knowledge gives {data.names[parents.argmax()]!r} {parents.max()} parents, and "
+            f"the posterior can fit {limit} to {data.size:,} rows; require fewer edges, or use "
             "the methods fsim and hsim"
         )
 
 
-def _notes(sample: Dataset, design: Design, misfit: bool, agreed: bool) -> tuple[str, ...]:
+def _notes(data: Dataset, design: Design, agreed: bool) -> tuple[str, ...]:
     notes = []
-    if sample.rows is None:
+    if data.rows is None:
         notes.append(
             "A covariance matrix shows no curves, so the posterior takes effects as linear."
         )
-    elif design.size < sample.size and misfit:
+    elif design.rows < data.size:
         notes.append(
-            "The spread of the noise changes with its causes, which the posterior's model does "
-            f"not allow for. It counts the {sample.size:,} rows as {design.size:,}, and so "
-            "doubts weak edges."
-        )
-    elif design.size < sample.size:
-        notes.append(
-            f"The data are not linear and Gaussian, so the posterior uses {design.size:,} random "
-            f"rows of the {sample.size:,}. It doubts edges too weak to show in those."
+            f"The posterior uses {design.rows:,} random rows of the {data.size:,}, and doubts "
+            "edges too weak to show in those."
         )
     if not agreed:
         notes.append(

@@ -6,18 +6,18 @@ import numpy as np
 
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.jit import inline, kernel, step
-from resim_dask.posterior.basis import Design
+from resim_dask.models.linear_gaussian import dot
+from resim_dask.posterior.by_address import address_of, call_at
+from resim_dask.posterior.design import MAX_VARIABLES, Design, record
+from resim_dask.posterior.discrete import Outcomes, new_outcomes, regress_discrete
 from resim_dask.posterior.priors import edge_count_prior, effect_weights
 from resim_dask.posterior.regression import (
     MOST_PARENTS,
     Fit,
     new_fit,
-    record,
     regress,
-    write_effects,
 )
 
-MAX_VARIABLES = 500
 _MOST_FREE_PARENTS = 20
 _CANDIDATES = 20
 FREE, FORBIDDEN, REQUIRED = 0, 1, 2
@@ -50,11 +50,17 @@ class Target(NamedTuple):
 
     design: Design
     fit: Fit
+    outcomes: Outcomes
+    # The addresses of these kernels; a table without discrete variables compiles only the first.
+    regress: int
+    regress_discrete: int
     rules: np.ndarray
     most_parents: int
     # The parents that are proposed most often. The others are proposed too, so none is ruled out.
     candidates: np.ndarray
     edge_prior: np.ndarray
+    # Further nats of evidence that each edge needs.
+    tolls: np.ndarray
     effect_weights: np.ndarray
     # Regressions already made, each in the slot that its key names; a newer one takes the slot.
     regressions: np.ndarray
@@ -64,25 +70,31 @@ def parent_limit(size: int) -> int:
     return max(min(MOST_PARENTS, size - 3), 1)
 
 
-def new_target(design: Design, constraints: Constraints) -> Target:
-    variables = len(design.usable)
+def new_target(design: Design, constraints: Constraints, tolls: np.ndarray | None = None) -> Target:
+    variables = len(design.traits)
     rules = FORBIDDEN * constraints.banned().T + REQUIRED * constraints.required.T
     np.fill_diagonal(rules, FORBIDDEN)
     required = constraints.required.sum(axis=0)
-    most = min(_MOST_FREE_PARENTS, max(design.size // 4, 1)) + int(required.max())
+    most = min(_MOST_FREE_PARENTS, max(design.rows // 4, 1)) + int(required.max())
     # Required edges say nothing of how common edges are.
     edge_prior = edge_count_prior(
         variables, int(np.triu((rules == FREE) | (rules.T == FREE)).sum())
     )
     slots = 1 << min(max((200 * variables**2).bit_length(), 12), 20)
+    fit, outcomes, flags = new_fit(), new_outcomes(design), np.zeros(1, np.uint8)
+    discrete = design.traits["levels"].any()
     return Target(
         design,
-        new_fit(),
+        fit,
+        outcomes,
+        address_of(regress, design, fit, 0, flags, flags),
+        address_of(regress_discrete, design, outcomes, 0, flags, flags) if discrete else 0,
         np.array(rules, np.int8, order="C"),
-        min(most, parent_limit(design.size)),
+        min(most, parent_limit(design.rows)),
         _candidates(design, rules),
         np.concatenate([np.zeros(required.sum()), edge_prior]),
-        effect_weights(design.size),
+        np.zeros(rules.shape) if tolls is None else np.array(tolls, np.float64, order="C"),
+        effect_weights(design.rows),
         np.zeros(slots, _REGRESSION),
     )
 
@@ -106,9 +118,9 @@ def _candidates(design: Design, rules: np.ndarray) -> np.ndarray:
     with_lines = design.gram[: variables * width : width, : variables * width].reshape(
         variables, variables, width
     )
-    alone = (with_lines**2).sum(axis=2) - (design.usable - 1) / design.size
+    alone = (with_lines**2).sum(axis=2) - (design.traits["usable"] - 1) / design.rows
     precision = np.linalg.inv(
-        with_lines[:, :, 0] + np.eye(variables) * variables / design.size / 10
+        with_lines[:, :, 0] + np.eye(variables) * variables / design.rows / 10
     )
     partial = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
     ranks = [
@@ -152,8 +164,14 @@ def score(target: Target, chain: Chain, child: int) -> float:
     made = regression_of(target.regressions, chain, child)
     if made.key != chain.key[child]:
         made.key = chain.key[child]
-        made.evidence = regress(target.design, target.fit, child, chain.has_parent[child])
-        made.evidence += write_effects(target.design, target.fit, made.effects)
+        design, has_parent, effects = target.design, chain.has_parent[child], made.effects[:]
+        if design.traits[child].levels:
+            given = (design, target.outcomes, np.int64(child), has_parent, effects)
+            made.evidence = call_at(target.regress_discrete, given)
+        else:
+            arguments = (design, target.fit, np.int64(child), has_parent, effects)
+            made.evidence = call_at(target.regress, arguments)
+        made.evidence -= dot(target.tolls[child], has_parent)
     total: float = made.evidence
     for own in range(chain.degree[child]):
         total += target.effect_weights[chain.slab, made.effects[own]]

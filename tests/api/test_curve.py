@@ -34,10 +34,11 @@ def test_simulated_tables_resemble_the_data_in_its_own_columns_and_units(family)
     rows = table(family.replace("skewed", "linear"), 2000)[1]
     rows = np.exp(rows / rows.std(axis=0)) if family == "skewed" else rows
     frame = pd.DataFrame(rows * np.geomspace(1e-3, 1e3, 10) + 5, columns=list("jdbacefihg"))
-    posterior = sample_dags(as_dataset(frame), Constraints.none(10), np.random.SeedSequence(0))
-    simulator, rng = Simulator(posterior), np.random.default_rng(0)
+    data = as_dataset(frame)
+    posterior = sample_dags(data, Constraints.none(10), np.random.SeedSequence(0))
+    simulator, rng = Simulator(data, posterior), np.random.default_rng(0)
     model = simulator.draw_model(posterior.dags[-1], rng)
-    drawn = pd.DataFrame(simulator.draw_rows(model, 20_000, rng), columns=frame.columns)
+    drawn = pd.DataFrame(simulator.draw_table(model, 20_000, rng).rows, columns=frame.columns)
     levels = [0.05, 0.25, 0.5, 0.75, 0.95]
     assert ((drawn.quantile(levels) - frame.quantile(levels)).abs() < 0.35 * frame.std()).all(
         axis=None

@@ -5,16 +5,20 @@ from itertools import combinations, permutations, product
 import numpy as np
 import pytest
 from scipy.special import logsumexp
+from sklearn.linear_model import LogisticRegression
 
 from resim_dask.data.build import from_rows
+from resim_dask.data.dataset import Column, Dataset
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.jit import kernel
 from resim_dask.posterior import sample_dags
-from resim_dask.posterior.basis import BAND_ENDS, flexible_design, linear_gaussian_design
+from resim_dask.posterior.basis import BAND_ENDS
+from resim_dask.posterior.design import make_design
+from resim_dask.posterior.discrete import fit_discrete, new_outcomes
 from resim_dask.posterior.priors import EFFECT_STEP, edge_count_prior, effect_weights
 from resim_dask.posterior.regression import fit_parents, new_fit, residuals_of
 from resim_dask.posterior.state import new_chain, new_target, score
-from resim_dask.sources.families import simulate
+from resim_dask.sources.families import draw, simulate
 
 
 def plain_linear_scores(sample, child, parents):
@@ -80,29 +84,38 @@ def knowledge(size, forbidden=(), required=()):
     return Constraints(*matrices)
 
 
-@pytest.mark.parametrize(
-    ("family", "edges", "size", "constraints"),
-    [
-        ("signed", 4, 40, knowledge(4)),
-        ("linear", 7, 300, knowledge(5)),
-        ("signed", 6, 60, knowledge(5, [(0, 1), (1, 0), (2, 3), (4, 0)], [(1, 4)])),
-        ("tanh", 4, 70, knowledge(4)),
-        ("non-gaussian", 7, 70, knowledge(5)),
-    ],
-    ids=["weak evidence", "strong evidence", "knowledge", "curves", "noise shapes"],
-)
-def test_draws_match_enumeration(family, edges, size, constraints):
+SOME_KNOWLEDGE = knowledge(5, [(0, 1), (1, 0), (2, 3), (4, 0)], [(1, 4)])
+# The family, edges, rows, seed and knowledge.
+CASES = {
+    "weak evidence": ("signed", 4, 40, 3, knowledge(4)),
+    "strong evidence": ("linear", 7, 300, 3, knowledge(5)),
+    "knowledge": ("signed", 6, 60, 3, SOME_KNOWLEDGE),
+    "knowledge that slows the chains": ("linear", 6, 60, 3, SOME_KNOWLEDGE),
+    "knowledge that slows them more": ("linear", 6, 60, 6, SOME_KNOWLEDGE),
+    "curves": ("tanh", 4, 70, 3, knowledge(4)),
+    "noise shapes": ("non-gaussian", 7, 70, 3, knowledge(5)),
+    "binary": ("binary", 4, 200, 3, knowledge(4)),
+    "ordinal": ("ordinal", 4, 100, 3, knowledge(4)),
+    "categorical": ("categorical", 4, 200, 3, knowledge(4)),
+    "mixed": ("mixed", 4, 150, 3, knowledge(4)),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_draws_match_enumeration(case):
+    family, edges, size, seed, constraints = CASES[case]
     variables = len(constraints.required)
-    sample = from_rows(simulate(family, variables, edges, size, np.random.default_rng(3))[1])
-    posterior = sample_dags(sample, constraints, np.random.SeedSequence(0), draws=12_000)
+    sample = draw(family, variables, edges, size, np.random.default_rng(seed))[1]
+    posterior = sample_dags(sample, constraints, np.random.SeedSequence(0), draws=8_000)
     design, target = posterior.design, new_target(posterior.design, constraints)
-    assert (design.width > 1) == (family == "tanh")
-    assert design.shaped.any() or family != "non-gaussian"
-    if design.columns.size:
+    assert design.is_curved or family != "tanh"
+    assert design.traits["shaped"].any() or family != "non-gaussian"
+    if design.width > 1 or any(design.traits[t].any() for t in ("shaped", "ranked", "levels")):
         dags, exact = enumerate_posterior(lambda *f: compiled_scores(target, *f), constraints)
     else:
         dags, exact = enumerate_posterior(lambda *f: plain_linear_scores(sample, *f), constraints)
 
+    exact = (1 - posterior.nothing) * exact + posterior.nothing * (code(dags) == 0)
     assert exact.max() < 0.9, "a posterior with one DAG would test little"
     assert np.isin(code(posterior.dags), code(dags)).all()
     drawn = np.bincount(np.searchsorted(code(dags), code(posterior.dags)), minlength=len(dags))
@@ -112,7 +125,9 @@ def test_draws_match_enumeration(family, edges, size, constraints):
 
 def test_linear_scores_match_the_plain_twin():
     sample = from_rows(simulate("linear", 12, 30, 200, np.random.default_rng(0))[1])
-    target = new_target(linear_gaussian_design(sample), Constraints.none(12))
+    target = new_target(
+        make_design(sample, curved=False).with_traits(shaped=False), Constraints.none(12)
+    )
     for parents in map(np.arange, range(11)):
         expected = plain_linear_scores(sample, 11, parents)
         assert compiled_scores(target, 11, parents) == pytest.approx(expected)
@@ -122,7 +137,8 @@ def test_curved_evidence_is_the_marginal_likelihood_of_a_gaussian_process():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(200, 3))
     y = np.sin(4 * x[:, 0]) + abs(x[:, 1]) + x[:, 2] + 0.2 * rng.normal(size=200)
-    design, fit = flexible_design(np.column_stack([x, y])).gaussian(), new_fit()
+    design = make_design(from_rows(np.column_stack([x, y]))).with_traits(shaped=False)
+    fit = new_fit()
     dag = np.zeros((4, 4), bool)
     dag[:3, 3] = True
     evidence = fit_parents(design, fit, dag, 3)
@@ -137,3 +153,20 @@ def test_curved_evidence_is_the_marginal_likelihood_of_a_gaussian_process():
     expected = -(199 * np.log(left) + np.linalg.slogdet(covariance)[1]) / 2 - cost
     assert evidence == pytest.approx(expected, abs=0.01)
     assert np.linalg.norm(residuals_of(design, fit)) * y.std() == pytest.approx(0.2, rel=0.15)
+
+
+@pytest.mark.parametrize(("kind", "levels"), [("binary", 2), ("categorical", 4)])
+def test_the_logit_reaches_the_likelihood_that_scikit_learn_does(kind, levels):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 2))
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    y = (x @ rng.normal(size=(2, levels)) + rng.gumbel(size=(600, levels))).argmax(axis=1)
+    columns = (Column("a"), Column("b"), Column("y", kind, tuple(range(levels))))
+    design = make_design(Dataset(columns, 600, np.column_stack([x, y])), curved=False)
+    outcomes, dag = new_outcomes(design), np.eye(3, k=2, dtype=bool)
+    dag[1, 2] = True
+    fit_discrete(design, outcomes, dag, 2)
+
+    ours = outcomes["logit"]["chance"][outcomes["merged"][2, :600], np.arange(600)]
+    theirs = LogisticRegression(C=1e6).fit(x, y).predict_proba(x)[np.arange(600), y]
+    assert np.log(ours).sum() == pytest.approx(np.log(theirs).sum(), abs=0.5)

@@ -41,7 +41,7 @@ def adjacency_error(posterior, truth):
 def test_curves_and_noise_shapes_reveal_every_direction(family, curved, shaped):
     truth, rows = table(family, 900)
     posterior = posterior_of(rows)
-    assert (posterior.design.width > 1, posterior.design.shaped.any()) == (curved, shaped)
+    assert (posterior.design.is_curved, posterior.design.traits["shaped"].any()) == (curved, shaped)
     assert np.array_equal(posterior.dags.mean(axis=0) > 0.5, truth)
     assert posterior.notes == ()
 
@@ -78,7 +78,7 @@ def test_faint_edges_are_expected_only_where_effects_come_in_all_sizes():
 def test_skewed_columns_are_ranked():
     truth, rows = table("linear", 500)
     posterior = posterior_of(np.exp(rows / rows.std(axis=0)))
-    assert posterior.design.ranked and adjacency_error(posterior, truth) < 2
+    assert posterior.design.traits["ranked"].all() and adjacency_error(posterior, truth) < 2
 
 
 def test_few_valued_columns_and_outliers():
@@ -87,16 +87,19 @@ def test_few_valued_columns_and_outliers():
     rows[:, :2] = np.round(rows[:, :2] * 1.5)
     rows[7, 5], rows[90, 3] = 12, -9
     posterior = posterior_of(rows)
-    assert not posterior.design.shaped[:2].any()
+    assert not posterior.design.traits["shaped"][:2].any()
     assert adjacency_error(posterior, truth) < 3
 
 
-def test_data_that_contradict_the_model_count_for_less():
-    x = np.random.default_rng(0).normal(size=(2000, 3))
+def test_a_variable_that_the_model_does_not_suit_leaves_the_others_alone():
+    x = np.random.default_rng(0).normal(size=(5000, 5))
     x[:, 1] = 3 * x[:, 0] + x[:, 1] * np.exp(np.tanh(3 * x[:, 0]))
+    x[:, 3] += 0.1 * x[:, 2]
+    x[:, 4] += 0.1 * x[:, 3]
     posterior = posterior_of(x)
-    assert f"2,000 rows as {posterior.design.size}," in posterior.notes[0]
-    assert posterior.design.size < 500
+    joined = (posterior.dags | posterior.dags.swapaxes(1, 2)).mean(axis=0)
+    assert posterior.misfit[:2].max() > 0.01 and not posterior.misfit[2:].any()
+    assert joined[[2, 3], [3, 4]].min() > 0.95
 
 
 @pytest.mark.parametrize("family", ["linear", "sine"])
@@ -113,12 +116,21 @@ def test_a_covariance_matrix_is_enough():
     assert adjacency_error(posterior, truth) < 1 and "covariance" in posterior.notes[0]
 
 
-@pytest.mark.parametrize(("family", "used"), [("linear", 50_000), ("tanh", 5_000)])
+@pytest.mark.parametrize(("family", "used"), [("linear", 80_000), ("tanh", 50_000)])
 def test_many_rows_are_all_used_unless_curves_are_needed(family, used):
-    truth, rows = table(family, 50_000, 5, 5)
+    truth, rows = table(family, 80_000, 5, 5)
     posterior = posterior_of(rows)
-    assert posterior.design.size == used and adjacency_error(posterior, truth) < 0.5
-    assert ("5,000 random rows" in "".join(posterior.notes)) == (used == 5_000)
+    assert posterior.design.rows == used and adjacency_error(posterior, truth) < 0.5
+    assert ("50,000 random rows" in "".join(posterior.notes)) == (used == 50_000)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_weak_effects_show_in_a_long_table_with_skewed_noise(seed):
+    x = np.random.default_rng(5).exponential(size=(50_000, 5))
+    for child in range(1, 5):
+        x[:, child] += 0.03 * x[:, child - 1]
+    arrows = posterior_of(x, seed=seed).dags.mean(axis=0)
+    assert (arrows + arrows.T).diagonal(1).min() > 0.98
 
 
 @pytest.mark.parametrize(("size", "variables"), [(3, 2), (4, 6), (10, 10), (20, 30)])

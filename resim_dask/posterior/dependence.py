@@ -1,0 +1,60 @@
+"""Before any search: which variables are related to another at all, and is any?"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from resim_dask.data.dataset import Dataset
+from resim_dask.posterior.basis import basis_columns, normal_scores
+
+# The chance of calling a variable related when it is not.
+_LEVEL = 0.002
+# At this p-value, the odds that no variable affects another are even.
+_EVEN_ODDS = 0.03
+# The share of each test's level that goes to straight effects; the rest goes to other shapes.
+_STRAIGHT = 0.8
+_SHAPE_COLUMNS = 6
+
+
+class Dependence(NamedTuple):
+    related: np.ndarray
+    # The probability that no variable affects any other.
+    nothing: float
+
+
+def find_dependence(data: Dataset, whole: Dataset | None) -> Dependence:
+    """Tests on ranks, which hold for any noise. `whole` is the table that `data` samples."""
+    variables, rows = len(data.names), data.rows
+    others = ~np.eye(variables, dtype=np.bool_)
+    if rows is not None:
+        scores = np.nan_to_num(normal_scores(rows))
+        lines = basis_columns(scores, np.ones(variables, np.int64))[0][:, 0]
+        straight = _squared_z(lines, lines)
+    if summed := data if rows is None else whole:
+        straight = -(summed.size - 2.5) * np.log1p(-(summed.correlation**2) * others)
+    least = chdtrc(1, (straight * others).max(axis=1)) / _STRAIGHT
+    if rows is not None and (unsure := least * (variables - 1) > _LEVEL).any():
+        shapes = np.where(others[unsure], _any_shape(scores, unsure), 1).min(axis=1)
+        least[unsure] = np.minimum(least[unsure], shapes / (1 - _STRAIGHT))
+    # One strong pair, or many weak ones.
+    pairs = variables * (variables - 1) / 2
+    p_value = min(1, 2 * least.min() * pairs, 2 * chdtrc(pairs, straight[others].sum() / 2))
+    return Dependence(least * (variables - 1) <= _LEVEL, p_value / (p_value + _EVEN_ODDS))
+
+
+def _squared_z(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Between unit columns. Two rare values that meet in one row must not pass for evidence."""
+    variance = np.maximum(first**2 @ (second**2).T, 1 / (first.shape[1] - 1))
+    return np.asarray((first @ second.T) ** 2 / variance)
+
+
+def _any_shape(scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Chosen variable × any: the p-value for dependence between the first columns of each."""
+    size, variables = scores.shape
+    width = max(min(_SHAPE_COLUMNS, size // 10), 1)
+    columns, usable = basis_columns(scores, np.full(variables, width))
+    flat = columns.astype(np.float32)
+    squares = _squared_z(flat[chosen].reshape(-1, size), flat.reshape(-1, size))
+    blocks = squares.reshape(-1, width, variables, width).sum(axis=(1, 3))
+    return np.asarray(chdtrc(np.outer(usable[chosen], usable), blocks))
