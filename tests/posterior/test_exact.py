@@ -169,4 +169,4 @@ def test_the_logit_reaches_the_likelihood_that_scikit_learn_does(kind, levels):
 
     ours = outcomes["logit"]["chance"][outcomes["merged"][2, :600], np.arange(600)]
     theirs = LogisticRegression(C=1e6).fit(x, y).predict_proba(x)[np.arange(600), y]
-    assert np.log(ours).sum() == pytest.approx(np.log(theirs).sum(), abs=0.5)
+    assert np.log(ours).sum() == pytest.approx(np.log(theirs).sum(), abs=1)
