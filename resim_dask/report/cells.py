@@ -1,7 +1,7 @@
 """Slice a cube by label, and keep to its finished cells."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ STATES = {"done": 1, "missing": 0, "failed": 2}
 DONE = STATES["done"]
 CELL = ("scenario", "estimator", "replicate")
 _DIMENSIONS = (*CELL, "iteration", "measure", "count")
+# A larger cube is read a piece at a time.
+PIECE_CELLS = 250_000
 
 
 class NothingToShow(InputError):
@@ -24,7 +26,7 @@ def checked(cube: xr.Dataset, *studies: str) -> xr.Dataset:
     """The cube with its labels and status in memory, and no dimension lost to `sel`."""
     if not isinstance(cube, xr.Dataset) or "status" not in cube or "study" not in cube.attrs:
         raise InputError("expected a cube, as `open_cube` and `run_study` return it")
-    if studies and cube.attrs["study"] not in studies:
+    if studies and kind(cube) not in studies:
         raise InputError(f"this needs a {' or '.join(studies)} cube, not a {cube.study} cube")
     # A run writes a cell's status last, so reading it first never trusts an unwritten value.
     cube = cube.copy()
@@ -39,6 +41,11 @@ def checked(cube: xr.Dataset, *studies: str) -> xr.Dataset:
         if name in cube.coords and name not in cube.dims:
             cube = cube.expand_dims(name)
     return cube
+
+
+def kind(cube: xr.Dataset) -> str:
+    """Its study; or "scores" for any other study, which reports a `score` along `measure`."""
+    return "scores" if "score" in cube else str(cube.attrs["study"])
 
 
 def attribute(cube: xr.Dataset, name: str) -> dict[str, Any]:
@@ -93,7 +100,7 @@ def select(cube: xr.Dataset, **where: Any) -> xr.Dataset:
         keep[dimension] = keep.get(dimension, True) & have.isin(wanted).to_numpy()
         if not keep[dimension].any():
             raise InputError(f"the cube has nothing with {describe(where)}")
-    return cube.isel({dimension: np.flatnonzero(mask) for dimension, mask in keep.items()})
+    return cube.isel({dim: np.flatnonzero(mask) for dim, mask in keep.items() if not mask.all()})
 
 
 def started(cube: xr.Dataset) -> xr.Dataset:
@@ -106,9 +113,25 @@ def started(cube: xr.Dataset) -> xr.Dataset:
     return cube
 
 
+def pieces(cube: xr.Dataset) -> Iterator[xr.Dataset]:
+    """Runs of scenarios that fit in memory, less the replicates with no finished cell."""
+    if cube["status"].size <= PIECE_CELLS:
+        yield cube
+        return
+    status = cube["status"].transpose(*CELL).values
+    first, kept = 0, np.zeros(1, np.intp)
+    for scenario, states in enumerate(status):
+        own = np.flatnonzero((states == DONE).any(axis=0))
+        both = np.union1d(kept, own) if len(own) else kept
+        if scenario > first and (scenario + 1 - first) * len(states) * len(both) > PIECE_CELLS:
+            yield cube.isel(scenario=slice(first, scenario), replicate=kept)
+            first, both = scenario, np.union1d([0], own)
+        kept = both
+    yield cube.isel(scenario=slice(first, None), replicate=kept)
+
+
 def finished(cube: xr.Dataset) -> xr.Dataset:
     """Every per-cell variable in memory, NaN wherever the cell is not done."""
-    cube = started(cube)
     done = cube["status"].variable == DONE
     cube = cube.drop_dims(["iteration", "count"], errors="ignore")
     masked = {
@@ -121,7 +144,7 @@ def finished(cube: xr.Dataset) -> xr.Dataset:
 
 def tally(cube: xr.Dataset) -> dict[str, int]:
     status = cube["status"].values
-    return {name: int((status == code).sum()) for name, code in STATES.items()}
+    return {name: int(np.count_nonzero(status == code)) for name, code in STATES.items()}
 
 
 def progress(cube: xr.Dataset) -> str:

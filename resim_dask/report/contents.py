@@ -30,7 +30,7 @@ READING = {
     "flat, more iterations change nothing.",
     "Estimates": "Each method's estimate of the learned graph's accuracy. Bars show the noise of "
     "repeated runs (95%), and say nothing of how near the truth an estimate is.",
-    "Mean score": "Scores against the true set of variables, with 95% confidence intervals. The "
+    "Mean score": "Scores against the truth, with 95% confidence intervals. In selection, the "
     "best F1 on a method's path is what it would reach if it were tuned with the truth known.",
     "F1 density": "F1 over the data sets, each curve scaled to its peak; the tick is the mean. "
     "Further right is better. The dotted curve is the best F1 on that method's path.",
@@ -55,9 +55,8 @@ Plan = Iterator[tuple[str, str, Callable[..., hv.Layout], dict[str, Any]]]
 def figures(cube: xr.Dataset) -> list[Figure]:
     cube = cells.checked(cube)
     known = summary.outcomes(cube)
-    plan = list(
-        {"resimulation": _resimulation, "case": _case, "selection": _selection}[cube.study](known)
-    )
+    plans = {"resimulation": _resimulation, "case": _case, "selection": _selection}
+    plan = list(plans.get(cube.study, _scores)(known))
     if cells.tally(cube)["done"] < cube["status"].size:
         plan.append(("Cells", "", plots.cell_status, {"scenario": cube["scenario"].values}))
     found = []
@@ -90,7 +89,7 @@ def _resimulation(cube: xr.Dataset) -> Plan:
     yield "Error distribution", "", plots.error_distribution, main | {"x": "family"} | middle
     if crowd:
         yield "Hsim size", "", plots.mean_error, {"x": "size"} | middle
-    if cube["low"].notnull().any():
+    if any(piece["low"].notnull().any() for piece in cells.pieces(cube)):
         for variant, options in compact:
             yield "Interval coverage", variant, plots.coverage, options
     if wide and {"fsim", "hsim"} <= set(methods):
@@ -105,10 +104,14 @@ def _case(cube: xr.Dataset) -> Plan:
     yield "Convergence", "", plots.convergence, {"scenario": every[:4]}
 
 
-def _selection(cube: xr.Dataset) -> Plan:
-    along = _along(cube)
-    for variant, options in along:
+def _scores(cube: xr.Dataset) -> Plan:
+    for variant, options in _along(cube):
         yield "Mean score", variant, plots.mean_score, options
+
+
+def _selection(cube: xr.Dataset) -> Plan:
+    yield from _scores(cube)
+    along = _along(cube)
     for topic, measure in (("F1 density", "f1"), ("Model error density", "model_error")):
         for variant, options in along:
             facet = options["x"] if options["x"] != "measure" else "scenario"

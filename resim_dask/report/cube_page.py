@@ -37,7 +37,9 @@ def write_report(
     place = 0 if cube.study == "case" else len(sections)
     sections.insert(place, Section("Tables", tables.summary_tables(cube)))
     sections.append(Section("Job and provenance", _provenance(cube)))
-    write_page(page, _TITLES[cube.study], sections, _lead(cube))
+    write_page(
+        page, _TITLES.get(cube.study, "How well does each method score?"), sections, _lead(cube)
+    )
     written = [Path(page)]
     for figure in drawn if figures is not None else ():
         files = [Path(figures or ".", figure.name + suffix) for suffix in (".png", ".svg")]

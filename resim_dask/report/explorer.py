@@ -25,6 +25,7 @@ _PLOTS: dict[str, dict[str, Callable[..., Any]]] = {
         "Convergence": plots.convergence,
     },
     "case": {"Estimates": plots.case_estimates, "Convergence": plots.convergence},
+    "scores": {"Mean score": plots.mean_score},
     "selection": {
         "Mean score": plots.mean_score,
         "F1 density": plots.score_density,
@@ -42,7 +43,7 @@ class Explorer(pn.viewable.Viewer):
         super().__init__()
         self.cube = cells.checked(cube)
         self.known = summary.outcomes(self.cube)
-        self.plots = _PLOTS[self.cube.study] | {"Cells": plots.cell_status}
+        self.plots = _PLOTS[cells.kind(self.cube)] | {"Cells": plots.cell_status}
         settings = cells.scenarios(self.cube)
         first = slices.sweeps(self.cube)[0]
         # Checkboxes start on the first sweep, which for a full grid is everything.

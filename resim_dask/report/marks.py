@@ -157,7 +157,7 @@ def ridges(data: Slice, facet: str | None, xlabel: str, bounded: bool) -> hv.Lay
 def states(status: np.ndarray, rows: list[str], methods: list[str], title: str) -> hv.Layout:
     """A bar for each scenario and method, coloured along its replicates."""
     replicates = status.shape[-1]
-    changes = np.diff(status, axis=-1, prepend=-1) != 0
+    changes = np.diff(status, axis=-1, prepend=np.int8(-1)) != 0
     row, method, start = np.nonzero(changes)
     following = np.roll(start, -1)
     stop = np.where(following == 0, replicates, following)

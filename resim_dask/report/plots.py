@@ -8,6 +8,7 @@ panels for each of its values: nothing is averaged over a setting.
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import holoviews as hv
@@ -45,7 +46,8 @@ def error_distribution(
     cube: xr.Dataset, x: str = "samples", facet: str | None = "measure", **where: Any
 ) -> hv.Layout:
     """The errors of single data sets: their median, middle half (thick) and middle 90% (thin)."""
-    data = _slice(_outcomes(cube, "resimulation"), _quantiles, where, x, facet)
+    quantiles = partial(summary.by_piece, _quantiles)
+    data = _slice(_outcomes(cube, "resimulation"), quantiles, where, x, facet)
     return marks.points(data, x, facet, "median", "estimate − actual", reference=0)
 
 
@@ -78,7 +80,8 @@ def estimate_against_actual(
 
     def statistic(part: xr.Dataset) -> pd.DataFrame:
         shown = np.flatnonzero((part["status"] == cells.DONE).any(["scenario", "estimator"]))
-        return _replicates(part.isel(replicate=shown[:MAX_POINTS]), "estimate", "actual")
+        part = cells.started(part).isel(replicate=shown[:MAX_POINTS])
+        return summary.by_piece(lambda piece: _replicates(piece, "estimate", "actual"), part)
 
     return marks.clouds(_slice(_outcomes(cube, "resimulation"), statistic, where, "", facet), facet)
 
@@ -138,9 +141,10 @@ def case_table(cube: xr.Dataset, **where: Any) -> hv.Table:
 def mean_score(
     cube: xr.Dataset, x: str = "samples", facet: str | None = "measure", **where: Any
 ) -> hv.Layout:
-    """A selection method's mean scores, with 95% confidence intervals."""
-    cube = _outcomes(cube, "selection")
-    where.setdefault("measure", [name for name in SCORES if name in cube["measure"]])
+    """Each method's mean scores, with 95% confidence intervals."""
+    cube = _outcomes(cube, "selection", "scores")
+    if cube.study == "selection":
+        where.setdefault("measure", [name for name in SCORES if name in cube["measure"]])
     return marks.points(_slice(cube, summary.summarize, where, x, facet), x, facet, "mean", "mean")
 
 
@@ -151,19 +155,23 @@ def score_density(
     cube = _outcomes(cube, "selection")
     if not isinstance(measure, str):
         raise InputError("a density shows one measure; give one name, such as `f1`")
-    columns = ["value"]
-    if measure == "f1" and "best_f1" in cube["measure"]:
-        cube = cube.assign(ceiling=cube["value"].sel(measure="best_f1", drop=True))
-        columns.append("ceiling")
-    where["measure"] = measure
-    data = _slice(cube, lambda part: _replicates(part, *columns), where, "", facet)
+    ceiling = measure == "f1" and "best_f1" in cube["measure"]
+
+    def statistic(part: xr.Dataset) -> pd.DataFrame:
+        if not ceiling:
+            return _replicates(part, "value")
+        part = part.assign(ceiling=part["value"].sel(measure="best_f1", drop=True))
+        return _replicates(part.sel(measure=["f1"]), "value", "ceiling")
+
+    where["measure"] = [measure, *["best_f1"] * ceiling]
+    data = _slice(cube, partial(summary.by_piece, statistic), where, "", facet)
     if facet != "measure":
         data = data._replace(frame=data.frame.drop(columns="measure"))
     return marks.ridges(data, facet, strips.NAMES[measure], bounded=measure in SCORES)
 
 
-def _outcomes(cube: xr.Dataset, study: str) -> xr.Dataset:
-    return summary.outcomes(cells.checked(cube, study))
+def _outcomes(cube: xr.Dataset, *studies: str) -> xr.Dataset:
+    return summary.outcomes(cells.checked(cube, *studies))
 
 
 def _slice(

@@ -1,5 +1,7 @@
 """Statistics over a cube's replicates. They never average over a scenario setting."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -28,7 +30,10 @@ def summarize(cube: xr.Dataset) -> pd.DataFrame:
     a method's 90% intervals that hold the truth. A case cube adds those intervals' mean ends, `low`
     and `high`. Both are NaN for a method without intervals.
     """
-    labelled = outcomes(cube)
+    return by_piece(_summarize, cube)
+
+
+def _summarize(labelled: xr.Dataset) -> pd.DataFrame:
     # Arithmetic is several times quicker with no labels to align.
     cube = labelled.drop_vars(list(labelled.coords))
     value = cube["value"]
@@ -45,8 +50,11 @@ def summarize(cube: xr.Dataset) -> pd.DataFrame:
 
 def coverage(cube: xr.Dataset) -> pd.DataFrame:
     """How often each method's 90% interval holds the truth, for the methods that have one."""
-    cube = outcomes(cells.checked(cube, "resimulation"))
-    frame = cells.tidy(cube, _share(_holds(cube["low"], cube["high"], cube["actual"])), _ROW)
+
+    def statistic(part: xr.Dataset) -> pd.DataFrame:
+        return cells.tidy(part, _share(_holds(part["low"], part["high"], part["actual"])), _ROW)
+
+    frame = by_piece(statistic, cells.checked(cube, "resimulation"))
     return frame[frame["n"] > 0].reset_index(drop=True)
 
 
@@ -54,7 +62,11 @@ def bracketing(cube: xr.Dataset, first: str = "fsim", second: str = "hsim") -> p
     """How often the truth lies between two methods' estimates from the same data."""
     if first == second:
         raise InputError("bracketing needs two different methods")
-    cube = outcomes(cells.select(cells.checked(cube, "resimulation"), estimator=[first, second]))
+    pair = cells.select(cells.checked(cube, "resimulation"), estimator=[first, second])
+    return by_piece(_bracketing, pair)
+
+
+def _bracketing(cube: xr.Dataset) -> pd.DataFrame:
     low = cube["estimate"].min("estimator", skipna=False)
     high = cube["estimate"].max("estimator", skipna=False)
     inside = _holds(low, high, cube["actual"].isel(estimator=0, drop=True))
@@ -71,7 +83,7 @@ def convergence(cube: xr.Dataset) -> pd.DataFrame:
     enough = max(20, _ITERATIONS_READ // steps[-1])
     any_done = (cube["status"] == cells.DONE).any(["scenario", "estimator"])
     cube = cube.isel(replicate=np.flatnonzero(any_done)[:enough])
-    known = cells.finished(cube)
+    known = cells.finished(cells.started(cube))
     reached = known["iterations_done"].values
     running = np.full((*reached.shape, len(steps), len(wanted)), np.nan)
     for scenario, method in np.argwhere((reached > 0).any(axis=-1)):
@@ -102,16 +114,33 @@ def published(cube: xr.Dataset) -> pd.DataFrame:
 
 
 def outcomes(cube: xr.Dataset) -> xr.Dataset:
-    """The finished cells, with whatever the study reports as `value`, along `measure`."""
-    cube = cells.started(cells.checked(cube, "resimulation", "case", "selection"))
+    """The cube with its `measure` labels, ready for `by_piece`. A small one is read now, once."""
+    cube = cells.started(cells.checked(cube, "resimulation", "case", "selection", "scores"))
+    if "measure" not in cube.dims:
+        cube = cube.assign_coords(measure=[name for name in SELECTION_MEASURES if name in cube])
+    return _read(cube) if cube["status"].size <= cells.PIECE_CELLS else cube
+
+
+def by_piece(statistic: Callable[[xr.Dataset], pd.DataFrame], cube: xr.Dataset) -> pd.DataFrame:
+    """The rows that `statistic` gives for each of the cube's pieces, in order.
+
+    It gets the finished cells in memory, with whatever the study reports as `value`.
+    """
+    frames = [statistic(_read(piece)) for piece in cells.pieces(outcomes(cube))]
+    return pd.concat(frames, ignore_index=True)
+
+
+def _read(cube: xr.Dataset) -> xr.Dataset:
     if "value" in cube:
         return cube
+    if "score" in cube:
+        cube = cells.finished(cube[["status", "score"]])
+        return cube.assign(value=cube["score"])
     cube = cells.finished(cube)
     if cube.study != "selection":
         return cube.assign(value=cube["error" if cube.study == "resimulation" else "estimate"])
-    names = [name for name in SELECTION_MEASURES if name in cube]
-    value = cube[names].to_dataarray("measure").transpose(..., "measure")
-    return cube[["status"]].assign(value=value)
+    value = cube[cube["measure"].values.tolist()].to_dataarray("measure")
+    return cube[["status"]].assign(value=value.transpose(..., "measure"))
 
 
 def mean(values: xr.DataArray) -> xr.DataArray:

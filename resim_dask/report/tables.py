@@ -29,7 +29,9 @@ def summary_tables(cube: xr.Dataset) -> list[Table]:
         return _resimulation_tables(cube, frame, settings)
     if cube.study == "case":
         return _case_tables(cube, frame, settings)
-    title = "Mean score ± 95% confidence interval (best_f1: the best on the method's own path)"
+    title = "Mean score ± 95% confidence interval"
+    if "best_f1" in cube["measure"]:
+        title += " (best_f1: the best on the method's own path)"
     return [_wide(title, frame, [*settings, "estimator"], _with_margin(frame), "cells")]
 
 
@@ -46,8 +48,11 @@ def preamble(cube: xr.Dataset) -> list[str]:
 
 def _cautions(cube: xr.Dataset) -> list[str]:
     def of_finished(name: str) -> np.ndarray:
-        done = cube["status"].variable == cells.DONE
-        return cube[name].variable.compute().where(done, 0).values if name in cube else np.zeros(0)
+        parts = cells.pieces(cube) if name in cube else ()
+        found = [
+            p[name].values[p["status"].transpose(*p[name].dims).values == cells.DONE] for p in parts
+        ]
+        return np.concatenate(found or [np.zeros(0)])
 
     lines = []
     for name, sentence in _CAUTIONS.items():
@@ -71,9 +76,7 @@ def _resimulation_tables(cube: xr.Dataset, frame: pd.DataFrame, settings: list[s
     overall = frame["rmse"].to_numpy().reshape(-1, cube.sizes["measure"]).mean(axis=1)
     tables.append(rmse._replace(frame=rmse.frame.assign(mean=_text(overall))))
 
-    # The methods share the truth, which is known wherever any of them has finished.
-    truth = {"mean": summary.mean(cube["actual"].reduce(np.fmax.reduce, "estimator"))}
-    actual = cells.tidy(cube, truth, ("scenario", "measure"))
+    actual = summary.by_piece(_mean_actual, cube)
     tables.append(_wide("Mean actual accuracy", actual, settings, _text(actual["mean"])))
 
     if frame["coverage"].notna().any():
@@ -85,6 +88,12 @@ def _resimulation_tables(cube: xr.Dataset, frame: pd.DataFrame, settings: list[s
         title = "How often the actual accuracy lies between fsim and hsim"
         tables.append(_wide(title, between, settings, _text(between["share"], ".0%")))
     return tables
+
+
+def _mean_actual(cube: xr.Dataset) -> pd.DataFrame:
+    """The methods share the truth, which is known wherever any of them has finished."""
+    truth = summary.mean(cube["actual"].reduce(np.fmax.reduce, "estimator"))
+    return cells.tidy(cube, {"mean": truth}, ("scenario", "measure"))
 
 
 def _case_tables(cube: xr.Dataset, frame: pd.DataFrame, settings: list[str]) -> list[Table]:

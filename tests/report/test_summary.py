@@ -8,6 +8,7 @@ from scipy import stats
 
 from resim_dask import InputError, summarize
 from resim_dask.report import cells, summary
+from resim_dask.report.cube_page import write_report
 from resim_dask.report.text import summary_text
 from tests.report import synthetic
 
@@ -147,3 +148,21 @@ def test_what_is_no_cube_or_is_empty_is_refused(cube):
         summarize("paper.zarr")
     with pytest.raises(InputError, match="none of the 360 cells is finished"):
         summarize(cube.assign(status=cube["status"] * 0))
+
+
+@pytest.mark.parametrize("make", [synthetic.resimulation, synthetic.case, synthetic.selection])
+def test_a_cube_read_in_pieces_gives_the_same_tables(make, monkeypatch):
+    cube = synthetic.partial(make())
+    cube["status"][:, :, 2] = 0
+    whole = summary_text(cube)
+    monkeypatch.setattr(cells, "PIECE_CELLS", 20)
+    assert len(list(cells.pieces(cube))) > 1
+    assert summary_text(cube) == whole
+
+
+def test_any_study_with_a_score_is_summarised_and_drawn(tmp_path):
+    cube = synthetic.resimulation()
+    cube = cube[["status"]].assign(score=cube["estimate"]).assign_attrs(study="another")
+    np.testing.assert_allclose(summarize(cube)["mean"], cube["score"].mean("replicate").values.flat)
+    write_report(cube, tmp_path / "page.html")
+    assert "Mean score" in (tmp_path / "page.html").read_text("utf-8")

@@ -1,12 +1,16 @@
 """What xarray can do with an opened cube."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
 import xarray as xr
 
-from resim_dask import open_cube
+from resim_dask import open_cube, summarize
+from resim_dask.report import plots
+from resim_dask.report.text import summary_text
+from resim_dask.studies import load_study
 from tests.sweep.support import assert_right, fill
 from tests.sweep.toy import Toy
 
@@ -26,6 +30,30 @@ def cube(stored, request):
 
 def test_an_estimator_is_selected_by_keyword(cube):
     assert cube["mean"].sel(estimator="chain").equals(cube["mean"].isel(estimator=1))
+
+
+def test_one_line_selects_by_several_settings(cube):
+    for each in (cube, cube["mean"]):
+        part = each.query(scenario="colour == 'red' and size >= 2")
+        assert part.equals(each.isel(scenario=[1, 2]))
+
+
+def test_the_report_of_a_huge_store_needs_memory_only_for_its_finished_cells(store):
+    scenarios = {"family": "linear", "samples": [50, 60, 70, 80, 90], "variables": 4, "edges": 3}
+    job = {"study": "resimulation", "iterations": 2, "scenarios": scenarios}
+    fill(load_study(job | {"replicates": 3}), store)
+    few = summarize(open_cube(store))
+    fill(load_study(job | {"replicates": 1_000_000}), store, batches=0)
+    cube = open_cube(store, chunked=False)
+    tracemalloc.start()
+    try:
+        assert summarize(cube).equals(few)
+        assert "30 of 10,000,000 cells" in summary_text(cube)
+        plots.error_distribution(cube)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < cube["error"].nbytes / 2
 
 
 @pytest.mark.parametrize(
