@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from resim_dask.sweep.batch import Batch, Outcome, most_replicates
-from resim_dask.sweep.graph import FEW_DATA_SETS, Cells, blocks_for
+from resim_dask.sweep.graph import FEW_DATA_SETS, Bundle, Cells, blocks_for
 from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.protocol import Values
 
@@ -14,6 +14,8 @@ _UNMEASURED_SECONDS = 4.0
 _SHORTEST_SECONDS = 0.25
 # A data set that takes longer goes in stages, so that its cells are stored one by one.
 _DEAR_SECONDS = 2.0
+# The most scenarios in one task.
+_BUNDLE = 32
 
 
 class Batcher:
@@ -31,6 +33,25 @@ class Batcher:
         self._unfinished = self._unsent.copy()
         self._seconds, self._work, self._rates = np.zeros((3, *self._unsent.shape))
         self._measured = np.zeros(len(self._left), int)
+
+    def next_task(self, threads: int) -> Cells | Bundle | None:
+        """While very many scenarios are left, cheap ones share a task, priced by their like."""
+        first = self.next(threads)
+        many = np.count_nonzero(self._left) > 2 * _BUNDLE * threads
+        if not (first and many and self._work.any()) or first.blocks:
+            return first
+        typical, parts, seconds, replicates = self._typical_rates(), [], 0.0, 0
+        lot: Cells | None = first
+        while lot:
+            batch = lot.batch
+            if not self._measured[batch.scenario]:
+                lot = lot._replace(seconds=float(typical[batch.methods] @ batch.work))
+            parts.append(lot)
+            seconds += lot.seconds
+            replicates += len(np.unique(batch.replicates))
+            room = seconds < self._task_seconds / 2 and replicates < self._most
+            lot = self.next(threads) if room and len(parts) < _BUNDLE else None
+        return Bundle(parts)
 
     def next(self, threads: int) -> Cells | None:
         if not self._left.any():
@@ -56,9 +77,12 @@ class Batcher:
         """The cost of all unfinished cells, guessing unmeasured ones from their like."""
         if not self._work.any():
             return None
+        rates = np.where(self._work > 0, self._rates, self._typical_rates())
+        return float((rates * self._unfinished).sum())
+
+    def _typical_rates(self) -> np.ndarray:
         seconds, work = self._seconds.sum(axis=0), self._work.sum(axis=0)
-        typical = np.where(work > 0, seconds / np.maximum(work, 1), seconds.sum() / work.sum())
-        return float((np.where(self._work > 0, self._rates, typical) * self._unfinished).sum())
+        return np.where(work > 0, seconds / np.maximum(work, 1), seconds.sum() / work.sum())
 
     def _are_few(self, threads: int) -> bool:
         return self._data_sets <= max(FEW_DATA_SETS, 2 * threads)

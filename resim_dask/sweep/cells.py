@@ -72,6 +72,10 @@ def compute(shift: "Shift", batch: Batch, blocks: int = 0, *inputs: Attempt) -> 
     return _outcome(_after(shift, inputs, produce, items), sum(each.seconds for each in inputs))
 
 
+def compute_each(shift: "Shift", batches: Sequence[Batch]) -> list[Outcome]:
+    return [compute(shift, batch) for batch in batches]
+
+
 def share(
     shift: "Shift", steps: Sequence[str], scenario: Scenario, replicates: range, *learned: Attempt
 ) -> Outcome:

@@ -36,7 +36,7 @@ class Lot(Protocol):
         After `losses` of workers it must be a single task, under a new key.
         """
 
-    def singles(self) -> Sequence[Self]:
+    def singles(self) -> Sequence["Lot"]:
         """Its smallest parts."""
 
 

@@ -1,8 +1,9 @@
 """The driver's loop: submit the missing part of the graph, and store what comes back."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from typing import Any
 
 from distributed import Client
 
@@ -11,6 +12,7 @@ from resim_dask.sweep.batcher import Batcher
 from resim_dask.sweep.cells import Subject
 from resim_dask.sweep.clusters import connect
 from resim_dask.sweep.executor import KILLED, Executor
+from resim_dask.sweep.graph import Bundle, Cells
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.options import RunOptions
 from resim_dask.sweep.plan import Plan
@@ -55,10 +57,9 @@ def compute(
 
 def _feed(batcher: Batcher, executor: Executor, writer: Writer, progress: Progress) -> None:
     first_result = shown = computed_seconds = 0.0
-    for finished in executor.results(batcher.next):
+    for finished in executor.results(batcher.next_task):
         now, threads = time.monotonic(), max(executor.threads, 1)
-        for cells, outcome in finished:
-            outcome = outcome or Outcome(failures={0: KILLED})
+        for cells, outcome in _unbundled(finished):
             if outcome.failures and not progress.failed:
                 progress.note(f"A cell failed: {next(iter(outcome.failures.values()))}")
             batcher.measure(cells.batch, outcome)
@@ -74,3 +75,11 @@ def _feed(batcher: Batcher, executor: Executor, writer: Writer, progress: Progre
             if progress.done > 100 * threads and now - first_result > 10:
                 speed = min(speed, computed_seconds / (now - first_result))
             progress.show(executor.threads, left and left / speed)
+
+
+def _unbundled(finished: list[tuple[Any, Any]]) -> Iterator[tuple[Cells, Outcome]]:
+    for lot, result in finished:
+        if isinstance(lot, Bundle):
+            yield from zip(lot.parts, result, strict=True)
+        else:
+            yield lot, result or Outcome(failures={0: KILLED})

@@ -48,8 +48,7 @@ class Cells(NamedTuple):
             return key
 
         if not self.blocks:
-            name = "+".join(batch.labels[method] for method in np.unique(batch.methods))
-            key = shipment.key(name, *place, *([losses] if losses else []))
+            key = shipment.key(_name(batch), *place, *([losses] if losses else []))
             return graph, {add(key, cells.compute, batch): self}
         learned: list[Key] = []
         goals = {}
@@ -70,6 +69,31 @@ class Cells(NamedTuple):
             key = shipment.key(label, *place)
             goals[add(key, cells.compute, cell, len(blocks), after=blocks + learned)] = single
         return graph, goals
+
+
+class Bundle(NamedTuple):
+    """The batches of several scenarios, each too cheap to repay a task of its own."""
+
+    parts: list[Cells]
+
+    @property
+    def seconds(self) -> float:
+        return sum(part.seconds for part in self.parts)
+
+    def singles(self) -> list[Cells]:
+        return [single for part in self.parts for single in part.singles()]
+
+    def tasks(self, shipment: Shipment, losses: int = 0) -> tuple[dict[Key, Any], dict[Key, Any]]:
+        batches = [part.batch for part in self.parts]
+        key = shipment.key(_name(batches[0]), batches[0].scenario, int(batches[0].replicates[0]))
+        isolated = any(part.isolated for part in self.parts)
+        return {key: shipment.task(key, cells.compute_each, batches, isolated=isolated)}, {
+            key: self
+        }
+
+
+def _name(batch: Batch) -> str:
+    return "+".join(batch.labels[method] for method in np.unique(batch.methods))
 
 
 def blocks_for(threads: int, cell_count: int) -> int:

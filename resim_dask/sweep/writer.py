@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -121,7 +122,8 @@ def _scatter(array: zarr.Array, buffer: list[_Rows]) -> None:
     axes = [axis for axis, dim in enumerate(CELL) if dim in dims]
     chunk = np.array(array.chunks[: len(axes)])
     touched: dict[tuple[int, ...], list[_Rows]] = {}
-    for cells, values in buffer:
+    for _, alike in groupby(buffer, lambda rows: (rows.values.shape[1:], rows.values.dtype)):
+        cells, values = map(np.concatenate, zip(*alike, strict=True))
         which, within = np.divmod(cells[:, axes], chunk)
         numbers = np.ravel_multi_index(tuple(which.T), array.cdata_shape[: len(axes)])
         for number, first in zip(*np.unique(numbers, return_index=True), strict=True):

@@ -2,8 +2,9 @@ import time
 
 import numpy as np
 import pytest
+from distributed import get_task_stream
 
-from resim_dask import run_study
+from resim_dask import run_study, study_graph
 from resim_dask.sweep.batch import Outcome
 from resim_dask.sweep.batcher import Batcher
 from resim_dask.sweep.executor import Executor
@@ -95,3 +96,13 @@ def test_the_forecast_survives_cells_that_crash(store):
         None,
         ["killed its worker process (exit code 7)"],
     )
+
+
+def test_very_many_cheap_scenarios_share_tasks(run, store, client):
+    toy = Toy(sizes=tuple(range(400)), methods=("once",), replicates=1)
+    with get_task_stream(client) as stream, pytest.warns(UserWarning, match="1 cell failed"):
+        cube = run(toy.but(faults={(100, "once", 0): "raise"}, isolates=False))
+    assert len(stream.data) < 200
+    assert np.flatnonzero(cube["status"] != 1).tolist() == [100]
+    expected = study_graph(toy)["mean"][::37]
+    assert cube["mean"][::37].equals(expected)
