@@ -1,15 +1,19 @@
+import re
 import socket
 import subprocess
 import sys
 import threading
+import time
 
 import dask
+import numpy as np
 import pytest
 import yaml
 from distributed import Client, LocalCluster, Security
 
 from resim_dask import InputError, open_cube, run_study
 from resim_dask.sweep import host, shipment
+from resim_dask.sweep.clusters import local_client
 from resim_dask.sweep.manifest import read_manifest
 from tests.sweep.support import ROOT, assert_right
 from tests.sweep.toy import Toy
@@ -42,6 +46,36 @@ def test_tls_comes_from_dasks_settings(store, tmp_path):
             run_study(Toy(), store, cluster=cluster.scheduler_address, wait=1)
         with dask.config.set(settings):
             assert_right(run_study(Toy(), store, cluster=cluster.scheduler_address), Toy())
+
+
+def test_the_documented_tls_file_leaves_local_runs_working(store):
+    manual = (ROOT / "docs/clusters.md").read_text("utf-8")
+    (text,) = re.findall(r"(?s)```yaml\n(distributed:.*?)```", manual)
+    with dask.config.set(dask.config.merge(dask.config.config, yaml.safe_load(text))):
+        assert_right(run_study(Toy(), store, workers=1), Toy())
+
+
+def test_the_dashboard_sees_the_memory_and_cpu_of_cells(store):
+    class Greedy(Toy):
+        def compute(self, *asked):
+            held, until = np.ones(400_000_000, np.uint8), time.monotonic() + 2.5
+            while time.monotonic() < until:
+                held.sum()
+            return super().compute(*asked)
+
+    def watch():
+        while not over.wait(0.1):
+            seen.extend(worker.metrics for worker in client.cluster.scheduler.workers.values())
+
+    seen, over = [], threading.Event()
+    with local_client(1) as client:
+        (watcher := threading.Thread(target=watch)).start()
+        try:
+            run_study(Greedy(sizes=(1,), methods=("once",), replicates=1), store, client)
+        finally:
+            over.set()
+            watcher.join()
+    assert max(each["cpu"] for each in seen if each["memory"] > 400e6) > 5
 
 
 def test_workers_may_come_late_but_not_never(store):

@@ -1,3 +1,4 @@
+import os
 import signal
 import time
 from contextlib import suppress
@@ -8,6 +9,7 @@ import psutil
 import pytest
 
 from resim_dask import InputError, open_cube, run_study
+from resim_dask.studies import load_study
 from resim_dask.sweep.clusters import local_client
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.protocol import Request
@@ -95,6 +97,25 @@ def test_a_cell_that_kills_its_dask_worker_is_told_from_its_neighbours(store):
     assert status_of(store)["done"] == 23
 
 
+@pytest.mark.parametrize("replicates", [40, *[1] * THOROUGH])
+def test_a_cell_that_takes_a_workers_memory_costs_few_deaths(store, tmp_path, replicates):
+    """As in a pod, where the kernel kills the worker with the cell."""
+
+    class Greedy(Toy):
+        def compute(self, scenario, replicate, requests, *drawn):
+            for request in requests:
+                if (request.method, replicate) == ("chain", replicates // 2):
+                    (tmp_path / f"{os.getpid()}.died").touch()
+                    os.kill(os.getpid(), signal.SIGKILL)
+                yield from super().compute(scenario, replicate, [request], *drawn)
+
+    with pytest.warns(UserWarning, match="1 cell failed"):
+        run_study(Greedy(sizes=(1,), replicates=replicates), store, workers=1)
+    assert "memory" in reasons(store)[1, "chain", replicates // 2]
+    assert status_of(store)["done"] == 2 * replicates - 1
+    assert len(list(tmp_path.glob("*.died"))) == 3
+
+
 class Unloadable(Toy):
     def warm_up(self):
         raise ImportError("no module named my_learner")
@@ -166,3 +187,27 @@ def test_killed_drivers_and_workers_leave_a_store_that_resumes(run, store, tmp_p
     assert not reasons(store)
     toy = toy.but(pause=0)
     assert_same(run(toy), run(toy, tmp_path / "undisturbed.zarr"))
+
+
+def test_a_real_study_that_is_killed_as_it_grows_equals_an_undisturbed_one(run, store, tmp_path):
+    job = load_study("paper").job() | {"iterations": 4, "replicates": 10}
+    rng, killed = np.random.default_rng(0), []
+    for kill in range(12 if THOROUGH else 2):
+        job |= {"replicates": job["replicates"] + 15, "iterations": job["iterations"] + 3}
+        with start_driver(job, store, workers=2, task_seconds=0.05) as driver:
+            next(line for line in driver.stderr if line.startswith("Dashboard"))
+            wait_for_more_cells(store)
+            children = psutil.Process(driver.pid).children()
+            if kill % 2:
+                next(c for c in children if "--multiprocessing-fork" in c.cmdline()).kill()
+            time.sleep(rng.uniform(0, 0.1))
+            driver.kill()
+        wait_until(lambda children=children: gone(children), 10)
+        cube = open_cube(store, chunked=False).load()
+        assert (cube["iterations_done"] < job["iterations"]).any() and not reasons(store)
+        killed.append(cube)
+    whole = run(job, tmp_path / "undisturbed.zarr").load()
+    assert_same(run(job), whole)
+    for cube in killed:
+        valid = (cube["status"] == 1) & (cube["iteration"] < cube["iterations_done"])
+        assert valid.any() and ((cube["counts"] == whole["counts"]) | ~valid).all()
