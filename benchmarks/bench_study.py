@@ -1,6 +1,7 @@
 """The `paper` job on Dask, and what one driver can feed"""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -76,6 +77,18 @@ def megabytes(size: int) -> str:
     return f"{size / 1e6:,.0f} MB"
 
 
+def dry_run(folder: Path) -> Row:
+    scenarios = {"family": "linear", "samples": [*range(50, 50 + REPLICATES // 5)]}
+    scenarios |= {"variables": [*range(6, 16)], "edges": [*range(3, 13)]}
+    job = {"study": "resimulation", "replicates": 1, "iterations": 2, "scenarios": scenarios}
+    (folder / "many.yaml").write_text(yaml.safe_dump(job))
+    command = "run", folder / "many.yaml", "--store", folder / "many.zarr", "--workers", 1
+    number, unit = re.search(r"About (\d+) (\w+)", resim(*command, "--dry-run")).groups()
+    said, took = int(number) * {"s": 1, "min": 60}[unit], measured("resim_dask", *command).seconds
+    what = f"`--dry-run` of {20 * REPLICATES:,} tiny scenarios, and then the whole process"
+    return Row(what, f"{duration(said)}; {duration(took)}", "Within 2×", 0.5 <= said / took <= 2)
+
+
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -93,6 +106,8 @@ def run() -> Iterator[Row]:
 
         rerun = seconds(lambda: resim("run", job, "--store", store), budget=5, warm=False)
         yield within("A rerun with nothing missing, whole process", rerun, 3)
+
+        yield dry_run(folder)
 
         small, large = (
             measured("benchmarks.free_cells", store, folder / f"{n}.zarr", n * REPLICATES)

@@ -110,7 +110,7 @@ def _status_text(found: dict[str, Any]) -> str:
 def _print_plan(plan: "Plan", workers: int | None) -> None:
     from dask.system import CPU_COUNT
 
-    from resim_dask.sweep.forecast import forecast
+    from resim_dask.sweep.forecast import forecast, run_seconds
     from resim_dask.sweep.grid import FAILED, scenario_label
     from resim_dask.sweep.progress import roughly
 
@@ -138,6 +138,6 @@ def _print_plan(plan: "Plan", workers: int | None) -> None:
     else:
         workers = workers or CPU_COUNT
         print(
-            f"About {roughly(seconds / workers)} on {counted(workers, 'worker')} "
+            f"About {roughly(run_seconds(plan, seconds, workers))} on {counted(workers, 'worker')} "
             "as fast as this machine's cores, start-up aside."
         )

@@ -15,6 +15,8 @@ from resim_dask.sweep.shipment import Shipment
 
 _BUDGET_SECONDS = 8.0
 _TRIAL_SECONDS = 0.25
+# What the driver takes to send, store and summarise, on the machine of docs/benchmarks.md.
+_SCENARIO_SECONDS, _CELL_SECONDS = 2e-3, 5e-5
 
 
 class Forecast(NamedTuple):
@@ -22,6 +24,12 @@ class Forecast(NamedTuple):
     seconds: float | None
     # Why trial cells failed.
     problems: list[str]
+
+
+def run_seconds(plan: Plan, computing: float, workers: int) -> float:
+    """With very many cheap cells, the driver's own work counts too."""
+    scenarios = int(np.count_nonzero(plan.todo.any(axis=(1, 2))))
+    return computing / workers + scenarios * _SCENARIO_SECONDS + plan.missing * _CELL_SECONDS
 
 
 def forecast(plan: Plan) -> Forecast:

@@ -8,7 +8,7 @@ from resim_dask import run_study, study_graph
 from resim_dask.sweep.batch import Outcome
 from resim_dask.sweep.batcher import Batcher
 from resim_dask.sweep.executor import Executor
-from resim_dask.sweep.forecast import forecast
+from resim_dask.sweep.forecast import forecast, run_seconds
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.plan import Plan
 from tests.sweep.support import assert_right, logged, status_of
@@ -88,6 +88,14 @@ def test_the_forecast_scales_short_trials_up_and_stores_nothing(store):
     # Four trials of two cells, each of which slept; a busy machine only adds to them.
     assert 4000 * 0.05 <= seconds <= 4000 * (time.monotonic() - started)
     assert not problems and not list(store.parent.iterdir())
+
+
+def test_no_number_of_workers_shortens_the_drivers_work_on_many_scenarios(store):
+    many, one = (
+        Plan.make(Toy(tuple(range(n)), replicates=10_000 // n), Location(store))
+        for n in (10_000, 1)
+    )
+    assert run_seconds(many, 9, 1000) > 10 * run_seconds(one, 9, 1000)
 
 
 def test_the_forecast_survives_cells_that_crash(store):
