@@ -5,10 +5,12 @@ import math
 import pickle
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
 
+import psutil
 from threadpoolctl import ThreadpoolController
 
 from resim_dask.errors import InputError
@@ -46,6 +48,29 @@ def forget(token: str) -> None:
         host = _hosts.get(token)
     if host:
         host.patrol()
+
+
+def _show_on_dashboard(child: Child) -> None:
+    """Dask measures only a worker's own process, but shows any further metrics that it has."""
+    from distributed import get_worker
+
+    with suppress(ValueError, psutil.Error):
+        metrics = get_worker().metrics
+        if "learner_cpu" not in metrics:
+            children: list[psutil.Process] = []
+            metrics["learner_cpu"] = partial(_total, children, psutil.Process.cpu_percent)
+            metrics["learner_memory"] = partial(_total, children, lambda p: p.memory_info().rss)
+        metrics["learner_cpu"].args[0].append(psutil.Process(child.process.pid))
+
+
+def _total(children: list[psutil.Process], measure: Callable[[Any], float], worker: Any) -> float:
+    total = 0.0
+    for child in children[:]:
+        try:
+            total += measure(child)
+        except psutil.Error:
+            children.remove(child)
+    return total
 
 
 class Host:
@@ -165,6 +190,7 @@ class Shift:
                 return self.child
         for _ in range(3):
             child = self.child = Child()
+            _show_on_dashboard(child)
             child.send(self._host.pickled)
             try:
                 child.receive()

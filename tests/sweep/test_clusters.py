@@ -55,7 +55,8 @@ def test_the_documented_tls_file_leaves_local_runs_working(store):
         assert_right(run_study(Toy(), store, workers=1), Toy())
 
 
-def test_the_dashboard_sees_the_memory_and_cpu_of_cells(store):
+@pytest.mark.parametrize("whose", ["", "learner_"], ids=["kernel", "plug-in"])
+def test_the_dashboard_sees_the_memory_and_cpu_of_cells(store, whose):
     class Greedy(Toy):
         def compute(self, *asked):
             held, until = np.ones(400_000_000, np.uint8), time.monotonic() + 2.5
@@ -71,11 +72,12 @@ def test_the_dashboard_sees_the_memory_and_cpu_of_cells(store):
     with local_client(1) as client:
         (watcher := threading.Thread(target=watch)).start()
         try:
-            run_study(Greedy(sizes=(1,), methods=("once",), replicates=1), store, client)
+            faults = {(1, "once", 0): "print"} if whose else {}
+            run_study(Greedy((1,), ("once",), replicates=1, faults=faults), store, client)
         finally:
             over.set()
             watcher.join()
-    assert max(each["cpu"] for each in seen if each["memory"] > 400e6) > 5
+    assert max(each[f"{whose}cpu"] for each in seen if each.get(f"{whose}memory", 0) > 400e6) > 5
 
 
 def test_workers_may_come_late_but_not_never(store):
