@@ -1,5 +1,6 @@
 """A study as a lazy cube."""
 
+import re
 from contextlib import chdir
 
 import dask
@@ -10,7 +11,7 @@ from distributed import get_task_stream
 
 from resim_dask import open_cube, study_graph
 from resim_dask.studies import load_study, shipped_jobs
-from tests.sweep.support import THOROUGH, assert_right, fill, logged
+from tests.sweep.support import ROOT, THOROUGH, assert_right, fill, logged
 from tests.sweep.toy import Toy
 
 
@@ -67,3 +68,11 @@ def test_a_failed_cell_is_marked_and_spares_the_rest():
         cube = cube.compute()
     assert cube["status"][0, 0, 1] == 2 and (cube["status"] == 1).sum() == 159
     assert (cube["mean"].isnull() == (cube["status"] == 2)).all()
+
+
+def test_the_manuals_picture_shows_the_tasks_of_its_example():
+    manual, names = (ROOT / "docs/architecture.md").read_text("utf-8"), {}
+    exec(re.findall(r"(?s)```python\n(.*?)```", manual)[0], names)
+    (error,) = dask.optimize(names["error"].data)
+    picture = (ROOT / "docs/figures/study-graph.svg").read_text("utf-8")
+    assert sorted(re.findall(r">(.+)</text>", picture)) == sorted(map(key_split, error.dask))
