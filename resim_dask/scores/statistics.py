@@ -16,7 +16,7 @@ from resim_dask.scores.sets import Fit
 
 _MAX_FAMILY_FEATURES = 2_000
 # An ordinal variable is counted as categories if its rank misses this share of a relation.
-_DISORDER = 0.3
+_DISORDER = 0.15
 
 
 class Features(NamedTuple):
