@@ -50,3 +50,24 @@ def causal_learn_boss(frame):
 
     with contextlib.redirect_stdout(io.StringIO()):
         return boss(frame.to_numpy(), parameters={"lambda_value": 1}, verbose=False).graph == -1
+
+
+def andrey_ges(codes):
+    """Returns andrey-core's own result, so that the conversion below is not timed."""
+    import andrey
+
+    return andrey.ges(codes, score_func="local_score_BDeu")
+
+
+def andrey_adjacencies(result, frame):
+    return result.structure.to_pcalg() != 0
+
+
+def pybnesian_hc(frame):
+    from pybnesian import DiscreteBNType, hc
+
+    return hc(frame, bn_type=DiscreteBNType(), score="bic", operators=["arcs"])
+
+
+def pybnesian_adjacencies(result, frame):
+    return np.array([[result.has_arc(a, b) for b in frame] for a in frame])

@@ -9,11 +9,13 @@ from resim_dask.graphs.bitsets import MANY_WORDS
 from resim_dask.graphs.cpdag import extension
 from resim_dask.learners.greedy_search import GES_PHASES, Rules, search_greedily
 from resim_dask.models.coded import Coded, encode
-from resim_dask.models.gaps import draw_gaps, rounds_for, start_gaps
+from resim_dask.models.gaps import rounds_for, start_gaps
+from resim_dask.models.moments import centred, covariance_of, doubts_of, moments_of
+from resim_dask.scores.filling import Filler
 from resim_dask.scores.sets import Fit
-from resim_dask.scores.statistics import features_of, mixed_fit
+from resim_dask.scores.statistics import Features, features_of, mixed_fit, only_counts
 
-_SCOUTS, _SCOUT_PENALTY = 1, 1.0
+_SCOUTS, _SCOUT_PENALTY, _ERROR = 4, 1.0, 0.02
 
 
 def search_table(
@@ -26,21 +28,50 @@ def search_table(
         banned=rules.banned[places], required=rules.required[places], word=MANY_WORDS
     )
     gaps = None if data.observed is None else np.isnan(coded.values)
-    if gaps is not None:
-        _fill(coded, gaps, rules)
+    features = features_of(coded) if gaps is None else _with_gaps(coded, gaps, rules)
     graph = np.empty_like(rules.required)
-    graph[places] = search(mixed_fit(coded, features_of(coded, gaps), penalty, gaps), rules)
+    graph[places] = search(mixed_fit(coded, features, penalty, gaps), rules)
     return graph
 
 
-def _fill(coded: Coded, gaps: np.ndarray, rules: Rules) -> None:
-    """Draw the gaps in discrete columns from a generous graph: an edge too many does no harm,
-    while one too few would weaken its own evidence. The score sees to the gaps in numbers."""
+def _with_gaps(coded: Coded, gaps: np.ndarray, rules: Rules) -> Features:
+    """Fill the gaps in the counted variables, and allow for the others' by EM.
+
+    The filling follows a graph among the counted variables, learned anew as it improves
+    (structural EM, Friedman 1998).
+    """
     rng = np.random.default_rng(0)
     start_gaps(coded, gaps, rng)
-    for _ in range(_SCOUTS * gaps[coded.levels > 0].any()):
-        fit = mixed_fit(coded, features_of(coded), _SCOUT_PENALTY)
-        scout = search_greedily(fit, rules._replace(phases=GES_PHASES, threshold=fit.threshold))
-        dag = extension(scout)
-        assert dag is not None
-        draw_gaps(dag, coded, gaps, rounds_for(gaps, 0.02), rng)
+    moments = (
+        None
+        if (coded.levels > 0).all() and not coded.ordinal.any()
+        else moments_of(coded.values, coded.levels)
+    )
+    counted = features_of(coded, None if moments is None else centred(moments)).counted
+    doubts = doubts_of(coded.levels, gaps, counted == 0)
+    if gaps[counted > 0].any():
+        filler = Filler(coded, counted, gaps, doubts, moments, rng)
+        for _ in range(_SCOUTS):
+            filler.sweep(_scout(coded, counted, rules), -(-rounds_for(gaps, _ERROR) // _SCOUTS))
+        moments = filler.moments
+    if counted.all():
+        return only_counts(counted)
+    covariance = covariance_of(coded.values, coded.levels, doubts, moments)
+    return features_of(coded._replace(ordinal=coded.ordinal & (counted == 0)), covariance)._replace(
+        counted=counted
+    )
+
+
+def _scout(coded: Coded, counted: np.ndarray, rules: Rules) -> np.ndarray:
+    """A generous DAG: an edge too many does no harm, but one too few weakens its own evidence."""
+    fit = mixed_fit(coded, only_counts(counted), _SCOUT_PENALTY)
+    free = rules._replace(
+        phases=GES_PHASES,
+        banned=np.outer(counted, counted) == 0,
+        required=np.zeros_like(rules.required),
+        threshold=fit.threshold,
+        max_degree=len(counted),
+    )
+    dag = extension(search_greedily(fit, free))
+    assert dag is not None
+    return dag

@@ -4,6 +4,8 @@ Gaps in numbers are handled by EM (Dempster, Laird and Rubin 1977).
 """
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
@@ -20,30 +22,49 @@ def feature_starts(levels: np.ndarray) -> np.ndarray:
     return np.append(0, np.where(levels, levels - 1, 1).cumsum())
 
 
+class Doubts(NamedTuple):
+    """The features whose gaps are modelled as Gaussian, and rows × those, true at a gap."""
+
+    features: np.ndarray
+    gaps: np.ndarray
+
+
+def doubts_of(levels: np.ndarray, gaps: np.ndarray, variables: np.ndarray) -> Doubts:
+    owner = np.repeat(np.arange(len(levels)), np.diff(feature_starts(levels)))
+    features = np.flatnonzero((variables & gaps.any(axis=1))[owner])
+    return Doubts(features, np.ascontiguousarray(gaps[owner[features]].T))
+
+
 def covariance_of(
-    values: np.ndarray, levels: np.ndarray, gaps: np.ndarray | None = None
+    values: np.ndarray,
+    levels: np.ndarray,
+    doubts: Doubts | None = None,
+    moments: np.ndarray | None = None,
 ) -> np.ndarray:
-    """`values` is as in `Coded`, but whole. A number that `gaps` marks is only where EM starts."""
-    starts, size = feature_starts(levels), values.shape[1]
-    moments, numbers = _moments(values, levels, starts), np.flatnonzero(levels == 0)
-    if gaps is None or not gaps[numbers].any():
-        return _centred(moments)
-    missing, unexplained = np.ascontiguousarray(gaps[numbers].T), np.ones(starts[-1])
-    for _ in range(_MAX_ROUNDS):
-        before, (form, now) = moments, _energy(moments, size, unexplained)
-        moments = _moments(values, levels, starts, (form, starts[numbers], missing))
+    """`values` is as in `Coded`, but whole. EM starts from `moments`, or else from what stands in
+    the gaps."""
+    moments, size = moments_of(values, levels) if moments is None else moments, values.shape[1]
+    unexplained = np.ones(len(moments) - 1)
+    for _ in range(_MAX_ROUNDS if doubts and len(doubts.features) else 0):
+        before, (form, now) = moments, energy(moments, size, unexplained)
+        moments = np.zeros_like(before)
+        for first, rows in blocks(values, levels):
+            assert doubts
+            infer(form, doubts.features, doubts.gaps[first:], rows, moments, -1)
+            moments += rows.T @ rows
+        moments /= size
         moved = np.abs(moments - before).max() * math.sqrt(size)
         if moved < 0.3 and (np.abs(now - unexplained) < 0.05 * now + 1e-6).all():
             break
         unexplained = now
-    return _centred(moments)
+    return centred(moments)
 
 
-def _centred(moments: np.ndarray) -> np.ndarray:
+def centred(moments: np.ndarray) -> np.ndarray:
     return np.asarray(moments[:-1, :-1] - np.outer(moments[-1, :-1], moments[-1, :-1]))
 
 
-def _energy(
+def energy(
     moments: np.ndarray, size: int, unexplained: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The Gaussian's precision, with a last column for the constant; and the share of each
@@ -52,7 +73,7 @@ def _energy(
     Each feature counts as measured with an error of features / size times that share. This is
     next to nothing in a long table, and keeps a wide one from explaining itself perfectly.
     """
-    covariance = _centred(moments)
+    covariance = centred(moments)
     errors = 1e-10 + len(covariance) / size * unexplained * covariance.diagonal()
     covariance += np.diag(errors)
     lower = dpotri(dpotrf(covariance, lower=True)[0], lower=True)[0]
@@ -61,23 +82,20 @@ def _energy(
     return np.ascontiguousarray(form), 1 / (precision.diagonal() * covariance.diagonal())
 
 
-def _moments(
-    values: np.ndarray,
-    levels: np.ndarray,
-    starts: np.ndarray,
-    doubts: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None,
-) -> np.ndarray:
+def moments_of(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """The mean products of the features and a last, constant one."""
-    size, features = values.shape[1], starts[-1] + 1
-    total, block = np.zeros((features, features)), np.empty((min(size, _ROWS_PER_BLOCK), features))
+    return np.asarray(sum(rows.T @ rows for _, rows in blocks(values, levels)) / values.shape[1])
+
+
+def blocks(values: np.ndarray, levels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each block's first row, and its rows of features."""
+    starts, size = feature_starts(levels), values.shape[1]
+    block = np.empty((min(size, _ROWS_PER_BLOCK), starts[-1] + 1))
     for first in range(0, size, _ROWS_PER_BLOCK):
         rows = block[: size - first]
         rows.fill(0)
         _expand(values, levels, starts, first, rows)
-        if doubts:
-            _expect(doubts[0], doubts[1], doubts[2][first:], rows, total)
-        total += rows.T @ rows
-    return total / size
+        yield first, rows
 
 
 @kernel
@@ -97,10 +115,18 @@ def _expand(
 
 
 @kernel
-def _expect(
-    form: np.ndarray, numbers: np.ndarray, gaps: np.ndarray, rows: np.ndarray, doubt: np.ndarray
+def infer(
+    form: np.ndarray,
+    numbers: np.ndarray,
+    gaps: np.ndarray,
+    rows: np.ndarray,
+    doubt: np.ndarray,
+    seed: int,
 ) -> None:
-    """Put the missing numbers' means into the rows, and add their covariance to `doubt`."""
+    """Put the missing numbers' means into the rows, and add their covariance to `doubt`. With a
+    seed other than -1, put in draws instead."""
+    if seed >= 0:
+        np.random.seed(seed)
     missing, vector = np.empty(len(numbers), np.int64), np.empty(len(numbers), np.float64)
     factor = np.empty((len(numbers), len(numbers)), np.float64)
     for row in range(len(rows)):
@@ -108,17 +134,18 @@ def _expect(
         for number in range(len(numbers)):
             missing[count] = numbers[number]
             count += gaps[row, number]
-        _expect_row(form, missing[:count], rows[row], factor, vector, doubt)
+        _infer_row(form, missing[:count], rows[row], factor, vector, doubt, seed >= 0)
 
 
 @step
-def _expect_row(
+def _infer_row(
     form: np.ndarray,
     missing: np.ndarray,
     features: np.ndarray,
     factor: np.ndarray,
     vector: np.ndarray,
     doubt: np.ndarray,
+    drawn: bool,
 ) -> None:
     """With their precision L·Lᵀ, the means are −L⁻ᵀ·L⁻¹·form[missing]·features."""
     cholesky(form, missing, factor)
@@ -127,9 +154,12 @@ def _expect_row(
     for at in range(len(missing)):
         pull = -dot(features, form[missing[at]])
         vector[at] = (pull - dot(vector[:at], factor[at])) / factor[at, at]
+    for at in range(len(missing) * drawn):
+        vector[at] += np.random.standard_normal()
     _solve_transposed(factor, vector[: len(missing)])
-    for last in range(len(missing)):
-        features[missing[last]] = vector[last]
+    for at in range(len(missing)):
+        features[missing[at]] = vector[at]
+    for last in range(0 if drawn else len(missing)):
         for at in range(last + 1):
             vector[at] = at == last
         _solve_transposed(factor, vector[: last + 1])

@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from resim_dask.jit import inline, kernel, step
 
 # The prior's weight in rows, spread evenly over the cells.
-PRIOR_ROWS = 1.0
+PRIOR_ROWS = 2.0
 # With more intersections than this, it is quicker to go through the rows.
 _MAX_CELLS = 512
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2

@@ -29,16 +29,20 @@ class Features(NamedTuple):
     correlation: np.ndarray
 
 
-def features_of(coded: Coded, gaps: np.ndarray | None = None) -> Features:
-    """`coded` must be whole. `gaps` marks the values in it that were not observed."""
+def features_of(coded: Coded, covariance: np.ndarray | None = None) -> Features:
+    """`coded` must be whole. `covariance` stands in for its own."""
     levels = coded.levels
-    widths = np.where(levels, levels - 1, 1)
     if levels.all() and not coded.ordinal.any():
-        return Features(widths, levels, np.empty((0, 0)))
-    covariance = covariance_of(coded.values, levels, gaps)
+        return only_counts(levels)
+    covariance = covariance_of(coded.values, levels) if covariance is None else covariance
     if coded.ordinal.any():
         return _with_ranks(covariance, coded)
-    return Features(widths, levels, _standardised(covariance))
+    return Features(np.where(levels, levels - 1, 1), levels, _standardised(covariance))
+
+
+def only_counts(counted: np.ndarray) -> Features:
+    """For a search among the counted variables alone."""
+    return Features(np.maximum(counted - 1, 0), counted, np.empty((0, 0)))
 
 
 def mixed_fit(

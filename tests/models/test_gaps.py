@@ -3,7 +3,7 @@ import pytest
 
 from resim_dask.models.coded import encode
 from resim_dask.models.gaps import fill_gaps
-from resim_dask.models.moments import covariance_of
+from resim_dask.models.moments import covariance_of, doubts_of
 from resim_dask.sources.families import draw, draw_from
 from tests.models.test_structural import table_of
 
@@ -58,5 +58,6 @@ def test_em_gives_the_closed_form_when_one_column_has_gaps():
     x, y = np.c_[coded.values[:2].T, np.ones(3000)], coded.values[2]
     slopes, squares = np.linalg.lstsq(x[~hidden], y[~hidden])[:2]
     expected = np.cov([*x.T[:2], x @ slopes], ddof=0) + np.diag([0, 0, *squares / (~hidden).sum()])
-    found = covariance_of(np.nan_to_num(coded.values), coded.levels, np.isnan(coded.values))
+    doubts = doubts_of(coded.levels, np.isnan(coded.values), coded.levels == 0)
+    found = covariance_of(np.nan_to_num(coded.values), coded.levels, doubts)
     assert found == pytest.approx(expected, rel=0.02)
