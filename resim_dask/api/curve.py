@@ -1,27 +1,36 @@
 """What accuracy would the learner reach with another number of rows?"""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from resim_dask.api.beliefs import Beliefs, posterior_method
 from resim_dask.api.inputs import prepare
 from resim_dask.data.build import check_size
 from resim_dask.data.dataset import Dataset
-from resim_dask.estimators import make_estimator
-from resim_dask.estimators.estimate import summarise
-from resim_dask.graphs.accuracy import SCORES, count
-from resim_dask.graphs.constraints import Constraints
+from resim_dask.estimators.estimate import summarise_scores
+from resim_dask.estimators.posterior import Belief, IdealPosterior
+from resim_dask.graphs.accuracy import SCORES, count_against, scores
+from resim_dask.graphs.graph import Graph
+from resim_dask.graphs.marks import is_pag
 from resim_dask.learners import learn, make_learner, resolve
-from resim_dask.learners.base import LearnerSettings, Problem
-from resim_dask.posterior import sample_dags
+from resim_dask.learners.base import Learner, Problem
+from resim_dask.learners.checked import first_graph
+from resim_dask.posterior import Posterior
 from resim_dask.posterior.resimulate import Simulator
-from resim_dask.seeds import seed_sequence, stream
+from resim_dask.seeds import stream
 from resim_dask.settings import Settings
+from resim_dask.sweep.spread import Work, spread
 
 ITERATIONS = 100
+# Longer tables are simulated only if they are asked for.
+_LONG = 50_000
+# Added to both sides of a ratio of scores, which would otherwise be wild near 0.
+_CUSHION = 0.1
 
 
 class _Curve(Settings):
@@ -37,54 +46,103 @@ def accuracy_curve(
     iterations: int = ITERATIONS,
     seed: int = 0,
     *,
+    method: str = "posterior",
     penalty: float | None = None,
     max_degree: int | str | None = None,
     alpha: float | None = None,
     knowledge: Any = None,
     exclude: Iterable[str] = (),
     drop_missing: bool = False,
+    kinds: Any = None,
+    missing: Any = (),
+    group: str | None = None,
 ) -> pd.DataFrame:
     """Predict the learner's accuracy on a new table of each size, from the same source as `data`.
 
-    Each iteration draws a model from the posterior, curves and noise included, simulates a table
-    and scores what the learner finds in it. The result has a row per size and measure: `rows`,
-    `measure`, the mean `value`, and a 90% interval from `low` to `high`.
+    The result has a row per size and measure: `rows`, `measure`, the mean `value`, and a 90%
+    interval from `low` to `high`. The table's own size is always there, with the figures that
+    `estimate_accuracy` gives for `method`, which is posterior or posterior-ideal.
     """
+    asked, how = check_sizes(sizes, iterations, seed), posterior_method(method)
     settings, function = resolve(learner, penalty=penalty, max_degree=max_degree, alpha=alpha)
-    sample, constraints, _ = prepare(data, knowledge, exclude, drop_missing)
-    return curve_of(sample, settings, function, constraints, sizes, seed, iterations)
+    sample, constraints, _ = prepare(data, knowledge, exclude, drop_missing, kinds, missing, group)
+    ready = make_learner(settings, Problem(sample.columns, sample.size, constraints), function)
+    curve = Curve(sample, ready, function, asked)
+    belief = Beliefs(sample, constraints, seed).of(how)
+    work = curve.work(belief, iterations, seed)
+    (simulated,) = spread([work], compiled=ready.compiled, progress=False)
+    return curve.table(simulated, belief, first_graph(ready, sample)[0])
 
 
-def curve_of(
-    sample: Dataset,
-    settings: LearnerSettings,
-    function: Callable[..., Any] | None,
-    constraints: Constraints,
-    sizes: int | Iterable[int],
-    seed: int,
-    iterations: int = ITERATIONS,
-) -> pd.DataFrame:
-    """`accuracy_curve`, for inputs that are already read."""
+def check_sizes(sizes: Any, iterations: int, seed: int) -> list[int]:
     listed = list(sizes) if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
-    asked = _Curve.parse({"sizes": listed, "iterations": iterations, "seed": seed})
-    check_size(max(asked.sizes), len(sample.names))
-    learners = {
-        size: make_learner(settings, Problem(sample.columns, size, constraints), function)
-        for size in sorted(set(asked.sizes))
-    }
-    posterior = sample_dags(sample, constraints, seed_sequence(asked.seed, "estimate", "posterior"))
-    simulator = Simulator(sample, posterior)
-    counts: dict[int, list[np.ndarray]] = {size: [] for size in learners}
-    for iteration in range(asked.iterations):
+    return _Curve.parse({"sizes": listed, "iterations": iterations, "seed": seed}).sizes
+
+
+class Curve:
+    """Simulation says how a score changes with the rows, and the posterior where it stands now."""
+
+    def __init__(
+        self, data: Dataset, learner: Learner, function: Callable[..., Any] | None, sizes: list[int]
+    ) -> None:
+        check_size(max(sizes), len(data.names))
+        self.data, self.sizes = data, sorted({*sizes, data.size})
+        others = set(sizes) - {data.size}
+        self.own = min(data.size, max(_LONG, *others, 0))
+        self.learners = {
+            size: make_learner(learner.settings, learner.problem._replace(size=size), function)
+            for size in sorted({*others, self.own})
+        }
+
+    def work(self, belief: Belief, iterations: int, seed: int) -> Work:
+        run = partial(_simulate, self.data, belief.model, list(self.learners.values()), seed)
+        return Work("curve", run, iterations, np.concatenate)
+
+    def table(self, simulated: np.ndarray, belief: Belief, learned: Graph) -> pd.DataFrame:
+        method, rows = IdealPosterior(), []
+        by_size = dict(zip(self.learners, simulated.swapaxes(0, 1), strict=True))
+        now = scores(belief.draws.counts(learned.matrix), learned.is_pag)
+        ideal = scores(count_against(belief.model.dags, None, learned.matrix), learned.is_pag)
+        typical, modelled, headline = (
+            summarise_scores(method, each).value for each in (by_size[self.own], ideal, now)
+        )
+        # Where real data falls short of the model, more rows gain that much less.
+        is_shd = np.array(SCORES) == "SHD"
+        share = np.where(is_shd, 1, np.minimum((headline + _CUSHION) / (modelled + _CUSHION), 1))
+        for size in self.sizes:
+            each = now
+            if size != self.data.size:
+                other = np.resize(by_size[size], (max(len(now), len(simulated)), len(SCORES)))
+                # This table's luck lasts as far as a table of that size could share its rows.
+                overlap = min(size, self.data.size) / max(size, self.data.size)
+                change = other + overlap * (modelled - typical) - modelled
+                moved = np.resize(now, other.shape) + share * change
+                each = np.where(np.isnan(moved), other, moved.clip(0, np.where(is_shd, np.inf, 1)))
+            value, _, low, high = summarise_scores(method, each)
+            rows += [(size, *row) for row in zip(SCORES, value, low, high, strict=True)]
+        return pd.DataFrame(rows, columns=["rows", "measure", "value", "low", "high"])
+
+
+def _simulate(
+    data: Dataset,
+    model: Posterior,
+    learners: list[Learner],
+    seed: int,
+    iterations: range,
+    progress: Callable[[int], None] | None,
+) -> np.ndarray:
+    """Iteration × learner × score, each on a new table of that learner's size."""
+    simulator, found = Simulator(data, model), []
+    for iteration in iterations:
         # Every size meets the same models, so the curve is smoother than its intervals.
-        rng = stream(asked.seed, "curve", iteration)
-        dag = rng.choice(posterior.dags)
-        model = simulator.draw_model(dag, rng)
-        for size, learner in learners.items():
-            table = simulator.draw_table(model, size, stream(asked.seed, "curve", iteration, size))
-            counts[size].append(count(dag, learn(learner, table)))
-    table = []
-    for size, trials in counts.items():
-        value, _, low, high = summarise(make_estimator("posterior"), np.array(trials), len(dag))
-        table += [(size, *row) for row in zip(SCORES, value, low, high, strict=True)]
-    return pd.DataFrame(table, columns=["rows", "measure", "value", "low", "high"])
+        rng = stream(seed, "curve", iteration)
+        dag = rng.choice(model.dags)
+        drawn = simulator.draw_model(dag, rng)
+        for learner in learners:
+            size = learner.problem.size
+            table = simulator.draw_table(drawn, size, stream(seed, "curve", iteration, size))
+            graph = learn(learner, table)
+            found.append(scores(count_against(dag[None], None, graph)[0], is_pag(graph)))
+        if progress:
+            progress(1)
+    return np.reshape(found, (len(iterations), len(learners), -1))

@@ -1,32 +1,37 @@
 """Which learner and penalty give the best graph from this table?
 
 Selection by pseudovariables tunes a model for F1 without knowing the truth. This does the same
-for graphs: every candidate is scored against one set of DAGs drawn from the posterior.
+for graphs: every candidate is scored against one set of graphs drawn from the posterior.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from resim_dask.api.beliefs import Beliefs, posterior_method
 from resim_dask.api.inputs import prepare
+from resim_dask.api.remarks import nothing_to_find
 from resim_dask.data.advice import advise
+from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
-from resim_dask.estimators import make_estimator
 from resim_dask.estimators.estimate import summarise
-from resim_dask.graphs.accuracy import SCORES, adjacencies, count
+from resim_dask.estimators.posterior import IdealPosterior
+from resim_dask.graphs.accuracy import SCORES, adjacencies
 from resim_dask.graphs.graph import Graph
 from resim_dask.learners import make_learner, resolve
 from resim_dask.learners.base import Learner, Problem
 from resim_dask.learners.checked import first_graph
-from resim_dask.posterior import check_variables, sample_dags
-from resim_dask.seeds import seed_sequence
+from resim_dask.posterior import check_variables
 from resim_dask.settings import Settings
+from resim_dask.sweep.spread import Work, spread
 
-LEARNERS = ("fges", "boss")
+LEARNERS = ("fges", "boss", "posterior")
 PENALTIES = (0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12, 16)
 
 
@@ -62,8 +67,9 @@ class Tuning:
         best = self.table.iloc[0]
         penalty = "" if self.penalty is None else f" at penalty {self.penalty:g}"
         return (
-            f"Best: {self.learner}{penalty}, with {best.edges} edges and an expected {self.score} "
-            f"of {best[self.score]:.2f} (90% interval {best.low:.2f} to {best.high:.2f}).\n\n"
+            f"Best: {self.learner}{penalty}, with {best.edges or 'no'} edges and an expected "
+            f"{self.score} of {best[self.score]:.2f} (90% interval {best.low:.2f} to "
+            f"{best.high:.2f}).\n\n"
             + self.table.to_string(index=False, float_format="{:.2f}".format, na_rep="-")
         )
 
@@ -75,18 +81,26 @@ def tune_learner(
     *,
     score: str = "F1",
     seed: int = 0,
+    method: str = "posterior",
     max_degree: int | str | None = None,
     knowledge: Any = None,
     exclude: Iterable[str] = (),
     drop_missing: bool = False,
+    kinds: Any = None,
+    missing: Any = (),
+    group: str | None = None,
 ) -> Tuning:
     """Try each learner at each penalty, and choose the best expected `score`.
 
     `score` is F1 of adjacencies, or OF1 of arrows. A learner without a penalty is tried once.
-    The default learners are fges and boss, or fges and ges under a `max_degree`.
+    The default learners are fges, boss and posterior, or fges and ges under a `max_degree`. The
+    judge is the `method` posterior or posterior-ideal.
     """
     search = _Search.parse({"score": score, "seed": seed})
-    sample, constraints, said = prepare(data, knowledge, exclude, drop_missing)
+    how = posterior_method(method)
+    sample, constraints, said = prepare(
+        data, knowledge, exclude, drop_missing, kinds, missing, group
+    )
     check_variables(len(sample.names))
     problem = Problem(sample.columns, sample.size, constraints)
     if learners is None:
@@ -101,13 +115,16 @@ def tune_learner(
         raise InputError("give at least one learner and one penalty")
     if penalties is not None and not any(each.settings.penalty for each in candidates):
         raise InputError("none of these learners takes a penalty; leave the penalties out")
-    posterior = sample_dags(
-        sample, constraints, seed_sequence(search.seed, "estimate", "posterior")
-    )
+    belief = Beliefs(sample, constraints, search.seed).of(how)
 
-    graphs, repairs = zip(*(first_graph(learner, sample) for learner in candidates), strict=True)
+    work = Work("tune", partial(_learn, sample, candidates), len(candidates), _joined)
+    on_threads = all(each.compiled or each.settings.name == "posterior" for each in candidates)
+    (learned,) = spread([work], compiled=on_threads, progress=False)
+    graphs, repairs = zip(*learned, strict=True)
+    counts = {graph.matrix.tobytes(): graph.matrix for graph in graphs}
+    counts = {key: belief.draws.counts(matrix) for key, matrix in counts.items()}
     table = pd.DataFrame(
-        _row(learner, graph, posterior.dags, score)
+        _row(learner, graph, counts[graph.matrix.tobytes()], score)
         for learner, graph in zip(candidates, graphs, strict=True)
     )
     # Many candidates share their adjacencies; the other F1 decides, then the stricter penalty.
@@ -115,10 +132,21 @@ def tune_learner(
     table = table.sort_values(keys, ascending=False, kind="stable")
     best = int(table.index[0])
     chosen = candidates[best].settings
-    notes = (*said, *advise(sample), *posterior.notes, *repairs[best])
+    notes = (*nothing_to_find(belief), *belief.findings, *said, *advise(sample))
+    notes += (*belief.model.notes, *repairs[best])
     return Tuning(
         chosen.name, chosen.penalty, graphs[best], score, table.reset_index(drop=True), notes
     )
+
+
+def _learn(
+    sample: Dataset, learners: list[Learner], steps: range, _: Callable[[int], None] | None
+) -> list[tuple[Graph, tuple[str, ...]]]:
+    return [first_graph(learners[step], sample) for step in steps]
+
+
+def _joined(parts: list[list[Any]]) -> list[Any]:
+    return list(chain(*parts))
 
 
 def _several(given: Any) -> list[Any]:
@@ -140,12 +168,11 @@ def _at_penalties(
     return [at(penalty) for penalty in dict.fromkeys(penalties)]
 
 
-def _row(learner: Learner, graph: Graph, dags: np.ndarray, score: str) -> dict[str, Any]:
-    counts = count(dags, graph.matrix)
+def _row(learner: Learner, graph: Graph, counts: np.ndarray, score: str) -> dict[str, Any]:
     # Finding nothing where there is nothing is a perfect score here, not 0/0; else on pure noise
     # the loosest candidate would win.
-    counts[~counts.any(axis=1)] = 1
-    estimate = summarise(make_estimator("posterior"), counts, len(graph.names))
+    counts = np.where(counts.any(axis=1, keepdims=True), counts, 1)
+    estimate = summarise(IdealPosterior(), counts, len(graph.names), graph.is_pag)
     return {
         "learner": learner.settings.name,
         "penalty": learner.settings.penalty or np.nan,

@@ -2,21 +2,24 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
+from typer.core import TyperCommand
 
 from resim_dask.cli.options import (
     DataFile,
     Decimal,
     DropMissing,
     Exclude,
+    Group,
+    Kinds,
     KnowledgeFile,
     MaxDegree,
+    Missing,
     Seed,
     Sheet,
-    check_output,
 )
 from resim_dask.cli.output import JsonFlag, print_json, print_notes
 from resim_dask.errors import InputError
@@ -24,11 +27,27 @@ from resim_dask.wording import note
 
 app = typer.Typer()
 
-_LEARNERS = "fges, ges, boss, pc, cl-ges, grasp, direct-lingam, or your own module:function."
-_METHODS = "posterior, fsim, hsim (the defaults), 'hsim(size=5)' or hsim-chained. Repeatable."
+_LEARNERS = "fges, ges, boss, posterior, pc, fci, cl-ges, grasp, direct-lingam, or module:function."
+_METHODS = (
+    "posterior, fsim, hsim (the defaults), posterior-ideal, bootstrap, 'hsim(size=5)' or "
+    "hsim-chained. Repeatable."
+)
+_CONVENTIONS = (
+    "For a matrix: row-to-column (bnlearn, gCastle, pcalg's ges), column-to-row (lingam, pcalg's "
+    "amat) or causal-learn."
+)
+_SAVED = "Write the graph as .txt (Tetrad), .csv, .dot, .dagitty, .svg, .pdf or .png. Repeatable."
 
 
-@app.command()
+class _WithPairs(TyperCommand):
+    """Typer has no type for an option that takes two values and can be repeated."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        next(each for each in self.params if each.name == "cause").nargs = 2
+
+
+@app.command(cls=_WithPairs)
 def estimate(
     data: DataFile,
     learner: Annotated[str, Option("--learner", metavar="L", help=_LEARNERS)] = "fges",
@@ -45,17 +64,28 @@ def estimate(
     ] = None,
     seed: Seed = 0,
     graph: Annotated[
-        Path | None, Option(metavar="FILE", help="Judge this graph: Tetrad text or CSV.")
+        Path | None, Option(metavar="FILE", help="Judge this graph: Tetrad, CSV, DOT or dagitty.")
     ] = None,
     graph_convention: Annotated[
         str | None,
-        Option(metavar="NAME", help="For a matrix: row-to-column, column-to-row or causal-learn."),
+        Option(metavar="NAME", help=_CONVENTIONS),
     ] = None,
     knowledge: KnowledgeFile = None,
     exclude: Exclude = None,
     drop_missing: DropMissing = False,
+    kind: Kinds = None,
+    missing: Missing = None,
+    group: Group = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
+    cause: Annotated[
+        list[tuple] | None,
+        Option(
+            metavar="X Y",
+            parser=lambda pair: pair,
+            help="Does X cause Y, and what to adjust for? Repeatable.",
+        ),
+    ] = None,
     curve: Annotated[
         list[int] | None, Option(metavar="N", help="What accuracy with N rows? Repeatable.")
     ] = None,
@@ -65,12 +95,18 @@ def estimate(
     cluster: Annotated[
         str | None, Option(metavar="FILE_OR_ADDRESS", help="Run the iterations on a Dask cluster.")
     ] = None,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="The longest that a task may take on a worker.")
+    ] = 3600,
+    wait: Annotated[
+        float, Option(metavar="SECONDS", help="The longest to wait for a cluster's workers.")
+    ] = 300,
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Write a page with the graph drawn.")
     ] = None,
     save_graph: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="Write the graph as .txt (Tetrad), .csv or .dot. Repeatable."),
+        Option(metavar="FILE", help=_SAVED),
     ] = None,
     json: JsonFlag = False,
 ) -> None:
@@ -78,20 +114,27 @@ def estimate(
     from dataclasses import replace
 
     from resim_dask.api.estimate import estimate_accuracy
+    from resim_dask.estimators import make_estimator
     from resim_dask.io.graph_files import read_graph
     from resim_dask.io.tables import read_table
+    from resim_dask.learners import resolve
 
     _check_outputs(report, save_graph or [], [data, graph, knowledge])
     if graph_convention and not graph:
         raise InputError("--graph-convention describes the matrix of --graph, which is not given")
-    table = read_table(data, exclude or (), drop_missing, sheet, decimal)
+    # Before a large file is read.
+    resolve(learner, penalty=penalty, max_degree=max_degree, alpha=alpha)
+    if all([make_estimator(each).iterates for each in method or []] or [False]) and cause:
+        raise InputError("--cause is rated by the posterior; add --method posterior")
+    choices = {"kinds": kind, "missing": missing, "group": group}
+    table = read_table(data, exclude or (), drop_missing, sheet, decimal, **choices)  # type: ignore[arg-type]
     given = graph and read_graph(graph, convention=graph_convention)  # type: ignore[arg-type]
     with ExitStack() as stack:
         client = None
         if cluster:
             from resim_dask.sweep.clusters import connect
 
-            client, workers = stack.enter_context(connect(cluster, workers, 300, note)), None
+            client, workers = stack.enter_context(connect(cluster, workers, wait, note)), None
         result = estimate_accuracy(
             table,
             learner,
@@ -106,16 +149,19 @@ def estimate(
             curve=curve or (),
             workers=workers,
             client=client,
+            timeout=timeout,
+            wait=wait,
         )
     files = {"data": str(data), "graph": str(graph or "learned"), "excluded": list(table.excluded)}
-    result = replace(result, settings=result.settings | files)
+    causes = tuple(result.cause(*pair) for pair in cause or [])
+    result = replace(result, settings=result.settings | files, causes=causes)
     if json:
         print_json(result.to_dict())
     else:
         from resim_dask.report.estimate_text import estimate_text
 
         print(estimate_text(result, notes=False), flush=True)
-    print_notes(result.notes)
+    print_notes(result.notes[0 if json else len(result.findings) :])
     for path in save_graph or []:
         result.save_graph(path)
     if report:
@@ -123,11 +169,12 @@ def estimate(
 
 
 def _check_outputs(report: Path | None, graphs: list[Path], inputs: list[Path | None]) -> None:
-    from resim_dask.io.graph_files import graph_format
+    from resim_dask.io.files import check_output
+    from resim_dask.report.graph_export import is_picture
 
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report writes a page, so {report} should end in .html")
     for path in graphs:
-        graph_format(path)
+        is_picture(path)
     for path in filter(None, [report, *graphs]):
         check_output(path, inputs)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
+from resim_dask.data.dataset import Dataset
+
 # Squared residuals are skewed, so small p-values come too easily: 0.05 gave many false alarms.
 LEVEL = 0.01
 # Enough to find any departure that matters to a search; more would only cost time.
@@ -20,15 +22,17 @@ class Misfit(NamedTuple):
     rejected: bool
 
 
-def check_linearity(rows: np.ndarray, dag: np.ndarray) -> list[Misfit]:
-    """One result for each variable that has parents, and enough rows to test them."""
-    rows = rows[:: -(-len(rows) // MAX_ROWS)]
-    spread = rows.std(axis=0)
-    standard = (rows - rows.mean(axis=0)) / np.where(spread > 0, spread, 1)
-    p_values = {
-        int(j): white_test(standard[:, j], standard[:, dag[:, j]])
-        for j in np.flatnonzero(dag.any(axis=0))
-    }
+def check_linearity(data: Dataset, dag: np.ndarray) -> list[Misfit]:
+    """For each continuous variable whose parents are continuous too, given rows enough."""
+    assert data.rows is not None
+    rows, discrete = data.rows[:: -(-data.size // MAX_ROWS)], data.level_counts > 0
+    p_values = {}
+    for j in np.flatnonzero(dag.any(axis=0) & ~discrete & ~(discrete @ dag)).tolist():
+        family = rows[:, [j, *np.flatnonzero(dag[:, j])]]
+        family = family[~np.isnan(family).any(axis=1)]
+        if len(family) and (spread := family.std(axis=0)).all():
+            standard = (family - family.mean(axis=0)) / spread
+            p_values[j] = white_test(standard[:, 0], standard[:, 1:])
     ranked = sorted((p, j) for j, p in p_values.items() if not np.isnan(p))
     results, rejecting = [], True
     for rank, (p_value, j) in enumerate(ranked):

@@ -10,9 +10,11 @@ from resim_dask.settings import name_and_options
 # Each is "module:class" in this package, imported only when named.
 ESTIMATORS = {
     "posterior": "posterior:PosteriorEstimator",
+    "posterior-ideal": "posterior:IdealPosterior",
     "fsim": "resimulation:Fsim",
     "hsim": "resimulation:Hsim",
     "hsim-chained": "resimulation:ChainedHsim",
+    "bootstrap": "bootstrap:Bootstrap",
 }
 
 

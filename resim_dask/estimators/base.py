@@ -74,6 +74,9 @@ class Estimator(Named):
     def check(self, variables: int) -> None:
         """Raise InputError if the method cannot run on so many variables."""
 
+    def check_case(self, case: Case) -> None:
+        """Raise InputError if the method cannot run on this table and graph."""
+
     def run(
         self,
         case: Case,

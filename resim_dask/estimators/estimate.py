@@ -18,11 +18,20 @@ class Estimate(NamedTuple):
     high: np.ndarray
 
 
-def summarise(estimator: Estimator, counts: np.ndarray, variables: int) -> Estimate:
-    """The mean of the trials' scores, skipping those that are 0/0."""
-    each = scores(counts)
+def summarise(
+    estimator: Estimator, counts: np.ndarray, variables: int, pag: bool = False
+) -> Estimate:
+    each = scores(counts, pag)
     if not estimator.scores_all_pairs(variables):
         each[:, SCORES.index("SHD")] = np.nan
+    return summarise_scores(estimator, each)
+
+
+def summarise_scores(estimator: Estimator, each: np.ndarray) -> Estimate:
+    """The mean of trial × score, skipping those that are 0/0."""
+    if not estimator.iterates:
+        # Such as recall, where there is probably no edge to find.
+        each = np.where(np.isnan(each).mean(axis=0) > 0.5, np.nan, each)
     defined = (~np.isnan(each)).sum(axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):
         value = np.nansum(each, axis=0) / defined

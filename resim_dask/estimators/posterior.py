@@ -1,24 +1,61 @@
 """Score the user's own graph against DAGs drawn from the posterior. The learner is not run."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from resim_dask.data.dataset import Dataset
 from resim_dask.estimators.base import Case, Estimator, Trials
-from resim_dask.graphs.accuracy import count
-from resim_dask.posterior import check_variables, sample_dags
+from resim_dask.graphs.constraints import Constraints
+from resim_dask.graphs.draws import Draws
+from resim_dask.graphs.hidden import ancestral
+from resim_dask.graphs.marks import adjacencies, is_pag
+from resim_dask.posterior import Posterior, check_variables, sample_dags
 
 _COVERAGE = 0.9
 
 
-class PosteriorEstimator(Estimator):
-    numerics_version: ClassVar[int] = 2
+class Belief(NamedTuple):
+    draws: Draws
+    # The ideal posterior behind the draws, and whether it is of rows made independent first.
+    model: Posterior
+    adjusted: bool = False
+    # What is wrong with the table, and what would narrow the interval.
+    findings: tuple[str, ...] = ()
+
+    @classmethod
+    def ideal(cls, data: Dataset, model: Posterior) -> "Belief":
+        return cls(Draws(data.names, model.dags), model)
+
+    def judge(self, graph: np.ndarray) -> Trials:
+        heads, confounded = self.draws.arrows, self.draws.confounded
+        if is_pag(graph):
+            shared = np.zeros_like(heads) if confounded is None else confounded
+            joined, heads = ancestral(heads, shared)
+            adjacent = joined.sum(axis=0)
+        else:
+            adjacent = sum(
+                adjacencies(heads[at : at + 50]).sum(axis=0) for at in range(0, len(heads), 50)
+            )
+        scored, counts = np.full(graph.shape, len(heads)), self.draws.counts(graph)
+        return Trials(counts, scored, adjacent, heads.sum(axis=0), 0, self.model.notes)
+
+
+class IdealPosterior(Estimator):
+    """Takes the model at its word: no hidden cause, independent rows, exact measurement."""
+
+    name: str = "posterior-ideal"
     iterates: ClassVar[bool] = False
     splits: ClassVar[bool] = False
 
     def check(self, variables: int) -> None:
         check_variables(variables)
+
+    def believe(
+        self, data: Dataset, constraints: Constraints, seed: np.random.SeedSequence
+    ) -> Belief:
+        return Belief.ideal(data, sample_dags(data, constraints, seed))
 
     def run(
         self,
@@ -27,15 +64,17 @@ class PosteriorEstimator(Estimator):
         iterations: range,
         progress: Callable[[int], None] | None = None,
     ) -> Trials:
-        posterior = sample_dags(case.sample, case.learner.problem.constraints, seed)
-        dags, arrows = posterior.dags, posterior.dags.sum(axis=0)
-        # A few at a time: on hundreds of variables the whole stack is 100 MB.
-        counts = [count(dags[at : at + 50], case.graph) for at in range(0, len(dags), 50)]
-        scored = np.full_like(arrows, len(dags))
-        return Trials(np.concatenate(counts), scored, arrows + arrows.T, arrows, 0, posterior.notes)
+        return self.believe(case.sample, case.learner.problem.constraints, seed).judge(case.graph)
 
     def interval(self, scores: np.ndarray) -> np.ndarray:
         return np.array([_central(each[~np.isnan(each)]) for each in scores.T]).T
+
+
+class PosteriorEstimator(IdealPosterior):
+    """Allows for what goes wrong in real data."""
+
+    name: str = "posterior"
+    numerics_version: ClassVar[int] = 2
 
 
 def _central(draws: np.ndarray) -> tuple[float, float]:

@@ -34,6 +34,12 @@ class Resimulation(Estimator):
         if self.redrawn(variables) > variables:
             raise InputError(f"{self.label}: size is more than the {variables} variables")
 
+    def check_case(self, case: Case) -> None:
+        if is_pag(case.graph):
+            from resim_dask.estimators.pag_draws import check_pag
+
+            check_pag(case, self.label, self.chained)
+
     def run(
         self,
         case: Case,
@@ -42,6 +48,7 @@ class Resimulation(Estimator):
         progress: Callable[[int], None] | None = None,
     ) -> Trials:
         self.check(len(case.graph))
+        self.check_case(case)
         first = 0 if self.chained else iterations.start
         seeds = seed.generate_state(iterations.stop)[first:].tolist()
         outcomes = islice(self._outcomes(case, seeds, progress), iterations.start - first, None)
@@ -54,9 +61,8 @@ class Resimulation(Estimator):
         self, case: Case, seeds: list[int], progress: Callable[[int], None] | None
     ) -> Iterator[Outcome]:
         if is_pag(case.graph):
-            from resim_dask.estimators.pag_draws import check_pag, pag_outcomes
+            from resim_dask.estimators.pag_draws import pag_outcomes
 
-            check_pag(case, self.label, self.chained)
             outcomes = pag_outcomes(case, self.redrawn(len(case.graph)), seeds)
         elif case.sample.is_continuous and case.sample.observed is None:
             outcomes = self._gaussian_outcomes(case, seeds)

@@ -61,6 +61,14 @@ def _cells(graphs: np.ndarray) -> np.ndarray:
     return np.bitwise_count(packed).sum(axis=-1, dtype=np.int64)
 
 
+def by_chance(counts: np.ndarray, variables: int) -> np.ndarray:
+    """The expected counts if the learned graph's edges and arrows were placed at random."""
+    expected, pairs = np.array(counts, np.float64), variables * (variables - 1) / 2
+    expected[..., 0] = expected[..., 1] * expected[..., 2] / pairs
+    expected[..., 3] = expected[..., 4] * expected[..., 5] / (2 * pairs)
+    return expected
+
+
 def scores(counts: np.ndarray, pag: bool = False) -> np.ndarray:
     """From [..., COUNTS] to [..., SCORES]; 0/0 is NaN.
 

@@ -18,6 +18,7 @@ from resim_dask.graphs.bitsets import (
 )
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.cpdag import extension
+from resim_dask.graphs.graph import Graph
 from resim_dask.graphs.marks import ARROW, TAIL, adjacencies, arrows, possibly_directed
 from resim_dask.graphs.repair import extendable
 from resim_dask.jit import kernel, step
@@ -71,6 +72,20 @@ def stand_in(pag: np.ndarray, constraints: Constraints) -> tuple[np.ndarray, np.
         turned = adjacencies(arrows(pdag) & ~mended)
         pdag, confounded = mended & ~turned, confounded | turned
     return pdag, confounded
+
+
+def any_dag(graph: Graph) -> np.ndarray:
+    """One DAG of the graph's class, the same in whatever order the columns are.
+
+    For a PAG it lacks the edges that only a hidden cause explains.
+    """
+    ordered = graph.over(sorted(graph.names))
+    pdag = ordered.matrix
+    if graph.is_pag:
+        pdag = stand_in(pdag, Constraints.none(len(pdag)))[0]
+    dag = extension(pdag)
+    assert dag is not None
+    return Graph(dag, ordered.names).over(graph.names).matrix
 
 
 @kernel

@@ -16,6 +16,7 @@ LEARNERS = {
     "fges": "ges:build_fges",
     "ges": "ges:build_ges",
     "boss": "boss:build",
+    "posterior": "posterior:build",
     "pc": "causal_learn:build_pc",
     "fci": "causal_learn:build_fci",
     "cl-ges": "causal_learn:build_ges",
@@ -60,7 +61,7 @@ def make_learner(
 
 
 def learn(learner: Learner, sample: Dataset) -> np.ndarray:
-    if sample.rows is None and not learner.compiled:
+    if sample.rows is None and not (learner.compiled or learner.covariance):
         raise InputError(
             f"{learner.settings.name} needs the rows, not a covariance matrix; "
             "give the table, or use fges, ges or boss"

@@ -60,3 +60,5 @@ class Learner(NamedTuple):
     # The kinds of column that it takes, and whether they may have gaps.
     kinds: frozenset[Kind] = ALL_KINDS
     gaps: bool = True
+    # Whether, though not compiled, it takes a covariance matrix.
+    covariance: bool = False

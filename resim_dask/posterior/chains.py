@@ -14,7 +14,8 @@ _ATTEMPTS = 3
 _FIRST_COOLNESS = 0.05
 # The sweeps between draws, in each round.
 _STRIDES = (2, 4, 8, 16)
-_LEAST_DRAWS = 10
+# Each chain makes so many draws, unless those would overrun the budget by about two seconds.
+_LEAST_DRAWS, _OVERRUN = 10, 7e9
 _SETTLING_DRAWS = 10
 # Chains dispute an arrow if its frequencies in 100 draws differ by this, or by less in more draws.
 # They agree if few edges are disputed.
@@ -118,7 +119,8 @@ def _draw(
                 if _work(target) > end:
                     break
             dags[draw, index], levels[index] = dag_of(chain), levels[index] + level
-        if _work(target) > end and draw + 1 >= _LEAST_DRAWS:
+        over = _work(target) - end
+        if (over > 0 and draw + 1 >= _LEAST_DRAWS) or (over > _OVERRUN and draw):
             break
     return dags[: draw + 1], levels / (draw + 1)
 

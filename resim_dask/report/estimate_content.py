@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from resim_dask.graphs.marks import arrows
 from resim_dask.report.page import Section, Table
 from resim_dask.wording import counted, listed
 
 if TYPE_CHECKING:
+    from resim_dask.report.drawing import Line
     from resim_dask.report.estimate_result import AccuracyEstimate
 
 MEANINGS = {
@@ -20,22 +22,57 @@ MEANINGS = {
     "OF1": "OP and OR together",
     "SHD": "pairs to change (fewer is better)",
 }
+_MARKS = {
+    "---": "has a direction that the learner cannot tell",
+    "<->": "stands for a hidden cause of both",
+    "o->": "is --> or <->",
+    "o-o": "may run either way, or be <->",
+}
+
+
+def verdict(result: "AccuracyEstimate") -> str:
+    """The answer in plain words, from the method to quote."""
+    method = _posterior(result) or result.methods[0]
+    scores, drawn = result.table.xs(method), len(result.edges)
+    heads = int(arrows(result.graph.matrix).sum())
+
+    def share(measure: str) -> str:
+        value, low, high = scores.loc[measure, ["value", "low", "high"]]
+        return f"{value:.0%}" + f" ({low:.0%} to {high:.0%})" * bool(np.isfinite(low))
+
+    known = scores["value"].notna()
+    if not drawn:
+        return "The graph has no edges." + " It probably misses some." * bool(
+            known["AR"] and _posterior(result)
+        )
+    if not _posterior(result):
+        return (
+            f"The graph has {counted(drawn, 'edge')}. No posterior was run, and the figures below "
+            "tend to flatter a graph."
+        )
+    words = f"About {share('AP')} of the graph's {counted(drawn, 'edge')} are real"
+    words += f", and it finds about {share('AR')} of all real edges." if known["AR"] else "."
+    if heads:
+        words += f" About {share('OP')} of its {counted(heads, 'arrow')} are right."
+    return f"{words} Brackets hold 90% intervals."
 
 
 def lead(result: "AccuracyEstimate") -> list[str]:
-    settings, graph = result.settings, result.graph
-    options = [f"{key} {value:g}" for key, value in settings["learner"].items() if key != "name"]
-    learner = ", ".join([settings["learner"]["name"], *options])
-    directed = int((result.edges["kind"] == "-->").sum())
-    used = [f"Learner: {learner}."]
-    used += [f"Graph: {settings['graph']}."] * (settings["graph"] != "learned")
-    used += [f"Knowledge: {settings['knowledge']}."] * bool(settings["knowledge"])
-    used += [f"Iterations: {settings['iterations']}."] * bool(settings["iterations"])
-    return [
-        f"{counted(len(result.edges), 'edge')} ({directed:,} directed) among "
-        f"{len(graph.names):,} variables, from {result.rows:,} rows.",
-        " ".join([*used, f"Seed: {settings['seed']}."]),
-    ]
+    """The verdict, and what limits it. That there is nothing to find comes before any figure."""
+    first = int(result.draws is not None and result.draws.empty > 0.5)
+    return [*result.findings[:first], verdict(result), *result.findings[first:]]
+
+
+def settings(result: "AccuracyEstimate") -> str:
+    used = result.settings
+    options = [f"{key} {value:g}" for key, value in used["learner"].items() if key != "name"]
+    source = f"{used['data']}, " * (used["data"] != "given")
+    said = [f"Data: {source}{result.rows:,} rows of {len(result.graph.names):,} variables."]
+    said += [f"Learner: {', '.join([used['learner']['name'], *options])}."]
+    said += [f"Graph: {used['graph']}."] * (used["graph"] != "learned")
+    said += [f"Knowledge: {used['knowledge']}."] * bool(used["knowledge"])
+    said += [f"Iterations: {used['iterations']}."] * bool(used["iterations"])
+    return " ".join([*said, f"Seed: {used['seed']}."])
 
 
 def accuracy(result: "AccuracyEstimate") -> Section:
@@ -47,10 +84,24 @@ def accuracy(result: "AccuracyEstimate") -> Section:
             columns[f"{method} 90% interval"] = [
                 _interval(*row) for row in scores[["low", "high"]].itertuples()
             ]
+    columns["chance"] = [_figure(result.chance[measure], measure) for measure in MEANINGS]
     frame = pd.DataFrame(columns)
     if len(intervals := [name for name in frame if name.endswith("interval")]) == 1:
         frame = frame.rename(columns={intervals[0]: "90% interval"})
-    return Section("How much of the graph is right?", [Table("", frame, 2), *_reading(result)])
+    return Section("How much of the graph is right?", [Table("", frame, 2), _reading(result)])
+
+
+def causes(result: "AccuracyEstimate") -> list[Section]:
+    sections = []
+    for source, target, probability, adjust_for, valid in result.causes:
+        words = f"The probability that it does, directly or through others, is {probability:.2f}. "
+        if adjust_for is None:
+            words += "The graph gives no set of variables to adjust for in measuring the effect."
+        else:
+            words += f"To measure the effect, adjust for {', '.join(adjust_for) or 'nothing'}. "
+            words += f"The probability that this is valid is {valid:.2f}."
+        sections.append(Section(f"Does {source} cause {target}?", [words]))
+    return sections
 
 
 def linearity(result: "AccuracyEstimate") -> Section:
@@ -58,24 +109,22 @@ def linearity(result: "AccuracyEstimate") -> Section:
     if tests is None:
         return Section(title, ["A covariance matrix cannot tell; every method assumes that it is."])
     if tests.empty:
-        return Section(title, ["Not tested: no variable has parents, and rows enough to test."])
+        text = "Not tested: no continuous variable has continuous parents, and rows enough to test."
+        return Section(title, [text])
+    tested = counted(len(tests), "variable")
     if not (failed := tests["variable"][tests["rejected"]].tolist()):
         text = (
-            f"White's test finds no departure from a linear model in the "
-            f"{counted(len(tests), 'variable')} with parents. With few rows it can miss one."
+            f"White's test finds no departure from a linear model in the {tested} tested. With few "
+            "rows it can miss one."
         )
         return Section(title, [text])
     text = (
         f"No. White's test rejects a linear model with constant noise for {len(failed)} of the "
-        f"{counted(len(tests), 'variable')} with parents: {listed(failed, str, 5)}."
+        f"{tested} tested: {listed(failed, str, 5)}."
     )
     if _resimulating(result):
         text += " Resimulation draws linear data, so it probably overstates the accuracy here."
-    if _posterior(result):
-        text += " The posterior allows for curved effects, so it is the better guide."
-    else:
-        text += " The method posterior allows for curved effects."
-    return Section(title, [f"{text} A transform, such as a logarithm, may give a better graph."])
+    return Section(title, [f"{text} The posterior allows for curved effects."])
 
 
 def shading_method(result: "AccuracyEstimate") -> str:
@@ -84,30 +133,48 @@ def shading_method(result: "AccuracyEstimate") -> str:
     return _posterior(result) or (thorough or result.methods)[0]
 
 
+def lines(result: "AccuracyEstimate") -> "list[Line]":
+    """The edges, and those that were probably missed, with the figures that shade them."""
+    from resim_dask.report.drawing import Line
+
+    method = shading_method(result)
+    figures = result.edges[["source", "kind", "target", f"{method}_edge", f"{method}_direction"]]
+    drawn = [Line(*row) for row in figures.itertuples(index=False)]
+    missing = result.missed.itertuples(index=False)
+    return drawn + [Line(a, "missed", b, *rest) for a, b, *rest in missing]
+
+
 def edges(result: "AccuracyEstimate", most: int | None = None) -> Section:
     """From the surest edge to the least sure; past `most`, the middle is left out."""
     title, best = "Which edges can I trust?", shading_method(result)
     if result.edges.empty:
         return Section(title, ["The graph has no edges."])
-    shown = [m for m in result.methods if m == best or f"{m}_trials" not in result.edges]
-    keys = [f"{method}_{part}" for method in shown for part in ("edge", "direction")]
-    order = [f"{best}_edge", f"{best}_direction"]
-    ranked = result.edges.sort_values(order, ascending=False, kind="stable")
-    frame = ranked[keys].map(_figure).set_axis([key.replace("_", " ") for key in keys], axis=1)
+    shown = {f"{best}_edge": "real", f"{best}_direction": "this way"}
+    words = (
+        "real and this way: the probability of the edge, and of an arrow from first to second."
+        if _posterior(result)
+        else f"real and this way: how often {best} found the edge again, and its direction."
+    )
+    if "posterior_confounded" in result.edges:
+        shown["posterior_confounded"] = "hidden"
+        words += " hidden: that an unmeasured cause of both explains it instead."
+    others = [m for m in result.methods if m != best and f"{m}_trials" not in result.edges]
+    shown |= {f"{method}_edge": method for method in others}
+    words += f" {', '.join(others)}: how often it had the edge." * bool(others)
+    ranked = result.edges.sort_values(list(shown)[:2], ascending=False, kind="stable")
+    frame = ranked[list(shown)].map(_figure).rename(columns=shown)
+    if (trials := ranked.get(f"{best}_trials")) is not None:
+        frame.loc[trials == 0, :] = "unscored"
+        frame["trials"] = trials.astype(str)
+    frame["strength"] = ranked["strength"].map(lambda v: "" if np.isnan(v) else f"{v:+.2f}")
+    words += " strength: SDs of the effect for one SD of the cause."
+    words += "".join(f" {kind} {_MARKS[kind]}." for kind in _MARKS if kind in set(ranked["kind"]))
     frame.insert(0, "Edge", ranked["source"] + " " + ranked["kind"] + " " + ranked["target"])
-    words = []
-    if _posterior(result):
-        words.append(
-            f"{best}: the probability that the edge is real, and that it is real and runs from "
-            "the first variable to the second."
-        )
-    if again := [method for method in shown if method in _resimulating(result)]:
-        words.append(f"{', '.join(again)}: how often the edge, and its direction, came back.")
     if most and len(frame) > most:
-        gap = pd.DataFrame([["…", *[""] * len(keys)]], columns=frame.columns)
-        words.append(f"The other {len(frame) - most:,} edges are in the report and the JSON.")
+        gap = pd.DataFrame([["…", *[""] * (frame.shape[1] - 1)]], columns=frame.columns)
+        words += f" The other {len(frame) - most:,} edges are in the report and the JSON."
         frame = pd.concat([frame.head(most // 2), gap, frame.tail(most // 2)])
-    return Section(title, [Table("", frame), " ".join(words)])
+    return Section(title, [Table("", frame), words])
 
 
 def missed(result: "AccuracyEstimate", most: int | None = None) -> list[Section]:
@@ -119,8 +186,8 @@ def missed(result: "AccuracyEstimate", most: int | None = None) -> list[Section]
     frame = pd.DataFrame(
         {
             "Edge": found["source"] + " --> " + found["target"],
-            "posterior edge": found["posterior_edge"].map(_figure),
-            "posterior direction": found["posterior_direction"].map(_figure),
+            "real": found["posterior_edge"].map(_figure),
+            "this way": found["posterior_direction"].map(_figure),
         }
     ).iloc[:most]
     rest = [f"The other {len(found) - len(frame):,} are in the report and the JSON."]
@@ -139,48 +206,40 @@ def curve(result: "AccuracyEstimate") -> list[Section]:
             for measure, value, low, high in scores[["value", "low", "high"]].itertuples()
         ]
     words = (
-        f"What {result.settings['learner']['name']} is expected to reach on a new table from the "
-        "same source, with a 90% interval."
+        f"What {result.settings['learner']['name']} reaches on this table, and is expected to on "
+        "others from the same source, with a 90% interval."
     )
     return [Section("What accuracy with more rows?", [Table("", pd.DataFrame(columns)), words])]
 
 
 def notes(result: "AccuracyEstimate") -> list[Section]:
-    return [Section("Notes", result.notes)] if result.notes else []
+    """Those that the lead has not given."""
+    others = result.notes[len(result.findings) :]
+    return [Section("Notes", others)] if others else []
 
 
-def _reading(result: "AccuracyEstimate") -> list[str]:
+def _reading(result: "AccuracyEstimate") -> str:
     words = []
     if best := _posterior(result):
         words.append(
-            f"Quote {best}: it scores your graph against the graphs that the data supports. "
-            "It assumes that no hidden variable causes two of yours."
+            f"Report {best}, which scores your graph against those that the data supports."
         )
-    if again := _resimulating(result):
-        noise = result.table.loc[again, "mc_error"].drop(index="SHD", level="measure").max()
-        words.append(
-            f"Resimulation ({', '.join(again)}) takes the graph for the truth and relearns it, "
-            "so it cannot see the learner's systematic mistakes."
-            + (
-                f" Its Monte Carlo error is at most {noise:.3f}: that is about how far another "
-                "seed moves a figure, not how far the truth may be."
-            )
-            * bool(np.isfinite(noise))
-        )
-    words.append(
-        "A is for adjacency, O orientation, P precision and R recall. OR stays below 1 even for "
-        "a perfect CPDAG, which leaves undirected the edges whose direction the data cannot "
-        "tell; the structural Hamming distance (SHD) counts those edges too."
-    )
-    return words
+    if best == "posterior-ideal":
+        words.append("It assumes no hidden cause, independent rows and exact measurement.")
+    if again := [method for method in result.methods if not method.startswith("posterior")]:
+        words.append(f"{', '.join(again)}: from learning again, which misses systematic mistakes.")
+    words.append("chance: a random graph with as many edges.")
+    if (result.edges["kind"] == "---").any():
+        words.append("OR stays below 1 even for a perfect graph that leaves edges undirected.")
+    return " ".join(words)
 
 
 def _posterior(result: "AccuracyEstimate") -> str:
-    return next((method for method in result.methods if method.startswith("posterior")), "")
+    return min((method for method in result.methods if method.startswith("posterior")), default="")
 
 
 def _resimulating(result: "AccuracyEstimate") -> list[str]:
-    return [method for method in result.methods if not method.startswith("posterior")]
+    return [method for method in result.methods if method.startswith(("fsim", "hsim"))]
 
 
 def _figure(value: float, measure: str = "") -> str:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from resim_dask.data.linearity import LEVEL
 from resim_dask.report import estimate_content as content
-from resim_dask.report.drawing import MAX_DRAWN, Line, draw
+from resim_dask.report.drawing import MAX_DRAWN, draw
 from resim_dask.report.page import Section, Table, html, write_page
 from resim_dask.wording import listed
 
@@ -34,12 +34,13 @@ def write_report(result: "AccuracyEstimate", path: str | Path) -> None:
         title, parts = content.linearity(result)
         table = Table(f"White's test, at level {LEVEL} with Holm's correction", frame)
         sections = [Section(title, [*parts, table]) if s.title == title else s for s in sections]
-    lead = [*content.lead(result), f"Made by resim-dask {result.settings['version']}."]
+    lead = [*content.lead(result), content.settings(result)]
+    lead += [f"Made by resim-dask {result.settings['version']}."]
     write_page(path, "Accuracy of a causal graph", sections, lead)
 
 
 def notebook_html(result: "AccuracyEstimate") -> str:
-    parts = [html(" ".join(content.lead(result)))]
+    parts = list(map(html, [*content.lead(result), content.settings(result)]))
     for title, body in _sections(result):
         parts += [Markup("<h4>{}</h4>").format(title), *map(html, body)]
     # Without these classes, a notebook would typeset the text between two dollar signs.
@@ -49,6 +50,7 @@ def notebook_html(result: "AccuracyEstimate") -> str:
 
 def _sections(result: "AccuracyEstimate") -> list[Section]:
     return [
+        *content.causes(result),
         content.accuracy(result),
         *content.notes(result),
         *_drawing(result),
@@ -61,9 +63,7 @@ def _sections(result: "AccuracyEstimate") -> list[Section]:
 
 def _drawing(result: "AccuracyEstimate") -> list[Section]:
     method = content.shading_method(result)
-    figures = result.edges[["source", "kind", "target", f"{method}_edge", f"{method}_direction"]]
-    lines = [Line(*row) for row in figures.itertuples(index=False)]
-    lines += [Line(a, "missed", b, *rest) for a, b, *rest in result.missed.itertuples(index=False)]
+    lines = content.lines(result)
     joined = {name for line in lines for name in (line.source, line.target)}
     if not lines:
         return []

@@ -14,19 +14,21 @@ MOST_EDGES = 40
 
 
 def estimate_text(result: "AccuracyEstimate", notes: bool = True) -> str:
+    """Checks that found nothing are left to the page."""
+    curved = result.linearity is not None and result.linearity["rejected"].any()
     sections = [
+        *content.causes(result),
         content.accuracy(result),
-        content.linearity(result),
-        content.edges(result, MOST_EDGES),
-        *content.missed(result, MOST_EDGES // 4),
+        *[content.edges(result, MOST_EDGES)] * (not result.edges.empty),
+        *content.missed(result, MOST_EDGES // 4) * (not result.missed.empty),
+        *[content.linearity(result)] * bool(curved),
         *content.curve(result),
-        *(content.notes(result) if notes else []),
+        *content.notes(result) * notes,
     ]
-    blocks = ["\n".join(map(_plain, content.lead(result)))]
-    for title, parts in sections:
-        body = "\n\n".join(map(_plain, parts))
-        blocks.append(f"{title}\n{'=' * len(title)}\n{body}")
-    return "\n\n".join(blocks)
+    blocks = [content.lead(result), *([title, *parts] for title, parts in sections)]
+    return "\n\n".join(
+        "\n".join(map(_plain, each)) for each in [*blocks, [content.settings(result)]]
+    )
 
 
 def _plain(part: str | Table) -> str:

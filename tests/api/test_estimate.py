@@ -55,7 +55,7 @@ def test_a_clear_case_is_judged_right_by_every_default_method(clear):
     assert np.isnan(edges.loc["e", "fsim_direction"])
     assert result.missed.empty and not result.linearity["rejected"].any()
     assert result.settings["learner"] == {"name": "fges", "penalty": 2}
-    assert "OR stays below 1" in str(result)
+    assert "OR stays below 1" in " ".join(str(result).split())
 
 
 def test_a_given_graph_is_judged_in_place_of_the_learners(clear):

@@ -85,7 +85,9 @@ def test_saved_graphs_can_be_given_back(resim, tmp_path):
     ("arguments", "message"),
     [
         (["absent.csv"], "absent.csv: no such file"),
-        (["messy.csv"], "--exclude town"),
+        (["t.csv", "--kind", "a=rank"], "continuous"),
+        (["t.csv", "--cause", "a", "z"], "'z', which is not a column"),
+        (["t.csv", *QUICK, "--cause", "a", "b"], "add --method posterior"),
         (["t.csv", "--learner", "fgs"], "did you mean 'fges'"),
         (["t.csv", "--penalty", "0"], "penalty"),
         (["t.csv", "--max-degree", "lots"], "max_degree"),
@@ -96,7 +98,7 @@ def test_saved_graphs_can_be_given_back(resim, tmp_path):
         (["t.csv", "--curve", "0"], "greater than or equal to 10"),
         (["t.csv", "--sheet", "x"], "no sheets"),
         (["t.csv", "--save-graph", "t.csv"], "one of the inputs"),
-        (["t.csv", "--save-graph", "g.png"], ".dot"),
+        (["t.csv", "--save-graph", "g.jpg"], ".dot"),
         (["t.csv", "--report", "nowhere/r.html"], "folder that exists"),
     ],
 )
@@ -130,3 +132,23 @@ def test_resimulation_imports_nothing_heavy(resim):
         [sys.executable, "-c", code, "estimate", "t.csv", *QUICK], capture_output=True
     )
     assert done.returncode == 0, done.stderr
+
+
+def test_a_small_table_fits_one_screen_and_leads_with_the_verdict(resim):
+    lines = resim("t.csv")[1].splitlines()
+    assert lines[0].startswith("About ") and len(lines) <= 40 and max(map(len, lines)) <= 100
+
+
+def test_causes_and_kinds_are_in_the_json(resim):
+    pairs = ["--cause", "a", "body fat", "--cause", "body fat", "a", "--cause", "a", "b"]
+    document = json.loads(resim("t.csv", "--method", "posterior-ideal", *pairs, "--json")[1])
+    forward, backward, _ = document["causes"]
+    assert forward["probability"] > 0.9 > 0.1 > backward["probability"]
+    assert forward["adjust_for"] == [] and document["kinds"]["a"] == "continuous"
+
+
+def test_the_data_is_not_overwritten_under_another_name(resim, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    before = (tmp_path / "t.csv").read_bytes()
+    code, _, err = resim("~/t.csv", "--save-graph", "t.csv")
+    assert code == 2 and "one of the inputs" in err and (tmp_path / "t.csv").read_bytes() == before

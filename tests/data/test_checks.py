@@ -117,6 +117,6 @@ def test_whites_test_finds_a_curve_and_seldom_a_line():
     rejected = np.zeros(3)
     for cause, first, second in rng.normal(size=(100, 3, 300)):
         rows = np.column_stack([cause, cause + first, cause**2 + second])
-        for misfit in check_linearity(rows, dag):
+        for misfit in check_linearity(prepare(rows)[0], dag):
             rejected[misfit.variable] += misfit.rejected
     assert rejected[1] <= 12 and rejected[2] >= 95
