@@ -10,6 +10,7 @@ from resim_dask.data.build import from_rows
 from resim_dask.data.dataset import Dataset, Kind
 from resim_dask.graphs.cpdag import topological_order
 from resim_dask.graphs.graph import default_names
+from resim_dask.sources.messy import RECIPES, draw_world
 from resim_dask.sources.mixed import Variable, as_column, simulate_kinds, with_gaps
 
 # From the parents' values (parent × sample) to the child's.
@@ -129,8 +130,12 @@ def draw(
     """The true DAG and a table from it.
 
     Each hidden confounder is a further cause of two variables. The truth is the DAG among the
-    measured variables, so an edge that only a confounder explains counts as a mistake.
+    measured variables, so an edge that only a confounder explains counts as a mistake. A messy
+    family's truth may have cycles.
     """
+    if family in RECIPES:
+        world = draw_world(family, variables, edges, samples, rng, hidden)
+        return world.arrows, world.data
     dag = np.pad(random_dag(variables, edges, rng), (0, hidden))
     for confounder in range(variables, variables + hidden):
         dag[confounder, rng.choice(variables, 2, replace=False)] = True

@@ -10,7 +10,9 @@ from resim_dask.sweep.protocol import Study
 from resim_dask.sweep.yaml_files import read_yaml
 
 # Each is a module here with `load(raw: dict, folder: Path) -> Study`, imported only when named.
-STUDIES = {name: f"{__name__}.{name}" for name in ("resimulation", "case", "selection")}
+STUDIES = {
+    name: f"{__name__}.{name}" for name in ("resimulation", "case", "selection", "calibration")
+}
 
 
 def shipped_jobs() -> dict[str, Path]:

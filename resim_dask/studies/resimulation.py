@@ -12,13 +12,14 @@ from resim_dask.data.build import MAX_VARIABLES, check_size
 from resim_dask.data.dataset import Dataset
 from resim_dask.errors import look_up
 from resim_dask.estimators.base import Case
-from resim_dask.graphs.accuracy import MEASURES, count, scores
+from resim_dask.graphs.accuracy import MEASURES, count_against, scores
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
 from resim_dask.learners.checked import first_graph
 from resim_dask.seeds import seed_sequence, stream
 from resim_dask.settings import Settings
 from resim_dask.sources.families import FAMILIES, draw
+from resim_dask.sources.messy import RECIPES
 from resim_dask.studies.accuracy_cells import (
     PER_MEASURE,
     VARIABLES,
@@ -52,7 +53,7 @@ class Simulation(Settings):
     @field_validator("family")
     @classmethod
     def _known(cls, family: str) -> str:
-        look_up(FAMILIES, family, "family")
+        look_up(FAMILIES | RECIPES, family, "family")
         return family
 
     @model_validator(mode="after")
@@ -100,7 +101,7 @@ class ResimulationStudy(AccuracyStudy):
     ) -> Learned:
         truth, sample = drawn
         graph, repairs = first_graph(self._learner_of(scenario, sample), sample)
-        actual = scores(count(truth, graph.matrix))[: len(MEASURES)]
+        actual = scores(count_against(truth[None], None, graph.matrix))[0, : len(MEASURES)]
         return Learned(graph.matrix, bool(repairs), {"actual": actual}, sample)
 
     def compute(

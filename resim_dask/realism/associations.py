@@ -1,0 +1,152 @@
+"""How strongly each pair of columns is related, measured in ways that fail differently."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from resim_dask.realism.rows import Rows
+from resim_dask.realism.scores import indicators, standardised
+from resim_dask.realism.series import lagged
+
+_MOST_BINS = 12
+# Measures of shape need no more rows than this.
+_SHAPE_ROWS = 5_000
+
+
+class Associations(NamedTuple):
+    """Matrices are variable × variable. A z is a number of standard errors."""
+
+    # The number of rows behind each pair's correlation.
+    size: np.ndarray
+    # Of the ranks, with dependent rows filtered; and of the values, as a learner sees them.
+    correlation: np.ndarray
+    plain: np.ndarray
+    # The z of any dependence between the binned columns, and its size on a correlation's scale.
+    binned_z: np.ndarray
+    binned: np.ndarray
+    # [i, j]: the z of i in one row as a predictor of j in the next.
+    leading_z: np.ndarray
+    # [i, j]: the z by which skewness speaks for i → j (Hyvärinen and Smith, 2013).
+    skew_z: np.ndarray
+    # The z of a relation between the two columns' squares that no straight line explains.
+    spread_z: np.ndarray
+    # Per variable.
+    skewness: np.ndarray
+    tails: np.ndarray
+    ties: np.ndarray
+    gaps: np.ndarray
+
+
+def associate(rows: Rows, original: np.ndarray | None) -> Associations:
+    """`original` is the table's rows before anything was done to them."""
+    data, variables = rows.data, len(rows.data.names)
+    none, zero = np.zeros((variables, variables)), np.zeros(variables)
+    if data.rows is None or original is None:
+        given = data.correlation
+        binned_z = abs(given) * np.sqrt(data.size)
+        blank = (none, none, none, zero, zero, zero, zero)
+        return Associations(none + data.size, given, given, binned_z, abs(given), *blank)
+    assert rows.scores is not None and rows.filtered_scores is not None
+    scores, head = rows.filtered_scores, data.rows[: len(rows.scores)]
+    seen = ~np.isnan(head)
+    size = np.maximum(seen.T.astype(np.float32) @ seen, 4) if not seen.all() else none + len(head)
+    correlation, continuous = _correlation(scores), data.level_counts == 0
+    unordered = np.array([column.kind == "categorical" for column in data.columns])
+    values = standardised(original[: len(head)])
+    values[: len(head), unordered] = rows.scores[:, unordered]
+    plain = _correlation(values[: len(head)] if unordered.any() else values)
+    if len(head) < data.size and data.observed is None and not unordered.any():
+        # In a very long table, the faintest edges show only in all of the rows.
+        size, correlation = none + data.size, data.correlation
+
+    few = slice(0, _SHAPE_ROWS)
+    shapes = standardised(head[few]) * continuous
+    kept = ~continuous & (rows.dependence == 0)
+    binned_z, binned = _binned(np.where(kept, head[few], scores[few]), kept, seen[few])
+    squares = shapes**2
+    return Associations(
+        size,
+        correlation,
+        plain,
+        binned_z,
+        binned,
+        _leading(rows.scores[few]) if rows.serial else none,
+        _skew_direction(shapes),
+        _spread_relation(scores[few] * continuous),
+        abs((squares * shapes).mean(axis=0)),
+        np.log(np.maximum((squares**2).mean(axis=0), 1) / 3) * continuous,
+        np.array([_ties(column) for column in head[few].T]),
+        1 - seen.mean(axis=0),
+    )
+
+
+def inverse(correlation: np.ndarray, size: float) -> np.ndarray:
+    """Shrunk a little, and much if there are few rows for so many variables."""
+    return np.linalg.inv(
+        correlation
+        + (len(correlation) / size) ** 2 * np.eye(len(correlation)) / 2
+        + 1e-4 * np.eye(len(correlation))
+    )
+
+
+def _correlation(scores: np.ndarray) -> np.ndarray:
+    correlation = scores.T @ scores / len(scores)
+    np.fill_diagonal(correlation, 1)
+    return np.asarray(correlation)
+
+
+def _ties(column: np.ndarray) -> float:
+    counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
+    return float(counts @ (counts - 1) / max(counts.sum(), 1) ** 2)
+
+
+def _binned(
+    values: np.ndarray, coded: np.ndarray, seen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pearson's χ² for every pair, from one product of indicator columns."""
+    cuts, blocks = (0.43,) if len(values) < 200 else (0.02, 0.84), []
+    for column, is_coded, own in zip(values.T, coded, seen.T, strict=True):
+        if is_coded:
+            # Rare levels share a bin, since χ² is wild where few rows are expected.
+            _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+            least = max(np.append(np.zeros(_MOST_BINS), np.sort(counts))[-_MOST_BINS], 5)
+            bins = np.where(counts[codes] < least, -1, codes)
+        else:
+            bins = np.sign(column) * np.searchsorted(cuts, abs(column))
+            bins = np.where(bins == 0, 0, bins)
+        blocks.append(indicators(np.where(own, bins, np.nan)).astype(np.float32))
+    widths = np.array([max(block.shape[1], 1) for block in blocks])
+    every = np.hstack(
+        [block if block.size else np.zeros((len(values), 1), np.float32) for block in blocks]
+    )
+    starts = widths.cumsum() - widths
+    squares = np.add.reduceat(np.add.reduceat((every.T @ every) ** 2, starts), starts, axis=1)
+    size = np.maximum(seen.T.astype(np.float32) @ seen, 1)
+    statistic, freedom = squares / size, np.maximum(np.outer(widths - 1, widths - 1), 1)
+    # Wilson and Hilferty's normal approximation near chance; far from it, the root of the excess.
+    z = (np.cbrt(statistic / freedom) - 1 + 2 / (9 * freedom)) * np.sqrt(4.5 * freedom)
+    excess = np.maximum(statistic - freedom, 0) / size
+    return np.maximum(z, 0), np.sqrt(excess / (1 + excess))
+
+
+def _leading(scores: np.ndarray) -> np.ndarray:
+    past, size = lagged(scores), len(scores)
+    precision = inverse(_correlation(past), size)
+    slopes = precision @ (past.T @ scores) / size
+    left = np.maximum((scores - past @ slopes).var(axis=0), 1e-6)
+    return np.asarray(abs(slopes) / np.sqrt(np.outer(precision.diagonal(), left) / size))
+
+
+def _skew_direction(values: np.ndarray) -> np.ndarray:
+    bounded = standardised(values.clip(-4, 4))
+    skew = (bounded**3).mean(axis=0)
+    bounded *= np.where(skew < 0, -1, 1)
+    correlation, moments = _correlation(bounded), (bounded**2).T @ bounded / len(values)
+    direction = np.sign(correlation) * (moments - moments.T)
+    skewed = np.tanh(np.maximum.outer(abs(skew), abs(skew)) * np.sqrt(len(values) / 60))
+    return np.asarray(direction * skewed * np.sqrt(len(values) / 4))
+
+
+def _spread_relation(scores: np.ndarray) -> np.ndarray:
+    excess = _correlation(standardised(scores**2)) - _correlation(scores) ** 2
+    return np.asarray(excess * np.sqrt(len(scores)))

@@ -1,0 +1,77 @@
+"""Rows that come in groups, such as the years of one firm: find them, and filter them out."""
+
+import numpy as np
+
+from resim_dask.data.dataset import Dataset
+from resim_dask.realism.scores import Filtered, group_means, standardised
+
+# A column with fewer values, or with larger groups, is more likely a cause than a label.
+_LEAST_GROUPS, _LEAST_CATEGORIES, _LEAST_MEMBERS = 10, 20, 2
+# In standard errors, and as a share of a column's variance.
+_SURE, _NOTABLE = 5.0, 0.1
+_CONSTANT = 0.98
+
+
+def filtered(data: Dataset, scores: np.ndarray) -> Filtered | None:
+    """Take from each continuous column as much of its group's mean as leaves the rows unrelated.
+
+    This is the transformation of generalised least squares for random intercepts.
+    """
+    assert data.rows is not None
+    name, groups = (None, data.groups) if data.groups is not None else _named_groups(data, scores)
+    if groups is None or groups.max() + 1 in (1, data.size):
+        return None
+    members, shared = np.bincount(groups), _shared(scores, groups)[0].clip(0, 1)
+    fit = (data.level_counts == 0) & (shared < _CONSTANT)
+    taken = 1 - np.sqrt((1 - shared) / (1 + (members[:, None] - 1) * shared))
+    taken *= shared < _CONSTANT
+
+    def within(values: np.ndarray) -> np.ndarray:
+        return np.asarray(values - (taken * group_means(values, groups))[groups])
+
+    rows = np.where(fit & ~np.isnan(data.rows), within(standardised(data.rows)), data.rows)
+    # Kish's design effect.
+    left = np.where(fit, 0, shared)
+    inflation = 1 + (members @ members / data.size - 1) * np.outer(left, left)
+    finding = (
+        f"The rows come in {len(members):,} groups, which the posterior allows for and the "
+        "learner does not."
+        if name is None
+        else f"{name!r} seems to name {len(members):,} groups of rows that resemble each other, "
+        f"and the posterior takes it so. Say it with --group {name}."
+    )
+    return Filtered(rows, within(scores), inflation, shared, finding)
+
+
+def _named_groups(data: Dataset, scores: np.ndarray) -> tuple[str | None, np.ndarray | None]:
+    """A column whose values tell much about most others, and not by any smooth curve."""
+    assert data.rows is not None
+    found = []
+    for at, (column, values) in enumerate(zip(data.columns, data.rows.T, strict=True)):
+        least = _LEAST_CATEGORIES if column.kind == "categorical" else _LEAST_GROUPS
+        if 0 < len(column.levels) < least or (values != values.round()).any():
+            continue
+        labels, groups, members = np.unique(values, return_inverse=True, return_counts=True)
+        if len(labels) < least or np.median(members) < _LEAST_MEMBERS:
+            continue
+        others = np.delete(scores, at, axis=1)
+        if column.kind != "categorical":
+            waves = np.cos(np.pi * np.outer(groups / len(labels), np.arange(len(labels) // 3)[:8]))
+            others = others - waves @ np.linalg.lstsq(waves, others)[0]
+        shared, sureness = _shared(others, groups)
+        telling = np.count_nonzero((shared > _NOTABLE) & (sureness > _SURE))
+        if telling >= max(2, others.shape[1] / 3):
+            found.append((shared.clip(0).sum(), column.name, groups))
+    return max(found, key=lambda each: each[:2])[1:] if found else (None, None)
+
+
+def _shared(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's intraclass correlation, and by how many standard errors it exceeds 0."""
+    members, size = np.bincount(groups), len(groups)
+    count, means = len(members), group_means(values, groups)
+    between = members @ means**2 / (count - 1)
+    within = ((values - means[groups]) ** 2).sum(axis=0) / (size - count) + 1e-12
+    typical = (size - members @ members / size) / (count - 1)
+    error = np.sqrt(2 / (count - 1) + 2 / (size - count))
+    shared = (between - within) / (between + (typical - 1) * within)
+    return shared, np.log(between / within + 1e-12) / error

@@ -1,0 +1,137 @@
+"""Make a table's rows as nearly independent as they can be made, and say what was wrong."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from resim_dask.data.dataset import Dataset
+from resim_dask.realism import groups, series
+from resim_dask.realism.scores import normal_scores, standardised
+from resim_dask.wording import counted
+
+# A value is wild if it lies outside its column's central 95% by so many times their range.
+_WILD, _MOST_WILD = 3.0, 0.025
+_LEAST_ROWS = 20
+_MOST_CELLS, _LEAST_HEAD = 600_000, 5_000
+# Rows count as repeated if chance would give fewer equal pairs than this.
+_CHANCE_PAIRS = 0.05
+
+
+class Rows(NamedTuple):
+    data: Dataset
+    # Row × variable: the normal scores of the first rows, as they came and with series and groups
+    # filtered out of every column. None for a covariance matrix.
+    scores: np.ndarray | None
+    filtered_scores: np.ndarray | None
+    # Variable × variable: the factor on the variance of a chance correlation. It is above 1 only
+    # between columns that could not be filtered, such as discrete ones.
+    inflation: np.ndarray
+    # Per variable: the share of its variance that earlier rows, or its group, explained.
+    dependence: np.ndarray
+    # Whether the rows are in an order that matters.
+    serial: bool
+    findings: tuple[str, ...]
+
+
+def independent_rows(data: Dataset) -> Rows:
+    """A table with nothing wrong comes back as the same object, and with no findings."""
+    dependence = np.zeros(len(data.names))
+    inflation = np.ones((len(dependence), len(dependence)))
+    if data.rows is None:
+        return Rows(data, None, None, inflation, dependence, False, ())
+    findings = []
+    if _repeated(_head(data)).any() and (repeated := _repeated(data)).any():
+        findings.append(
+            f"Of the {data.size:,} rows, {repeated.sum():,} only repeat others. The posterior "
+            "counts each once and the learner does not; drop the copies."
+        )
+        data = _without(data, repeated)
+    if (wild := _wild(data)).any() and _all_vary(data.rows[~wild.any(axis=1)]):
+        names = [name for name, own in zip(data.names, wild.any(axis=0), strict=True) if own]
+        findings.append(
+            f"The posterior leaves out {counted(wild.any(axis=1).sum(), 'row')} with values far "
+            f"beyond the rest, as in {min(names)!r}. Check them, or take logarithms."
+        )
+        data = _without(data, wild.any(axis=1))
+    scores = left = normal_scores(head := _head(data))
+    serial = False
+    for step in (groups.filtered, series.filtered) if data.size >= _LEAST_ROWS else ():
+        found = step(head, left)
+        if found and head is not data:
+            found = step(data, normal_scores(data))
+        if found:
+            data = Dataset(data.columns, data.size, found.rows, groups=data.groups)
+            head = _head(data)
+            left, serial = standardised(found.scores[: head.size]), step is series.filtered
+            inflation = np.maximum(inflation, found.inflation)
+            dependence = 1 - (1 - dependence) * (1 - found.dependence)
+            findings.append(found.finding)
+    # Even rows in a few batches say much about what goes on within a batch.
+    inflation = np.minimum(inflation, max(np.sqrt(data.size) / 2, 1))
+    return Rows(data, scores, left, inflation, dependence, serial, tuple(findings))
+
+
+def _head(data: Dataset) -> Dataset:
+    """Enough of a long table to show what is wrong with it."""
+    kept = max(_MOST_CELLS // len(data.names), _LEAST_HEAD)
+    if data.size <= kept:
+        return data
+    assert data.rows is not None
+    first = None if data.groups is None else np.unique(data.groups[:kept], return_inverse=True)[1]
+    return Dataset(data.columns, kept, data.rows[:kept], groups=first)
+
+
+def _without(data: Dataset, dropped: np.ndarray) -> Dataset:
+    assert data.rows is not None
+    rows = data.rows[~dropped]
+    kept = None if data.groups is None else np.unique(data.groups[~dropped], return_inverse=True)[1]
+    return Dataset(data.columns, len(rows), rows, groups=kept)
+
+
+def _all_vary(rows: np.ndarray) -> bool:
+    return bool((np.fmax.reduce(rows) > np.fmin.reduce(rows)).all())
+
+
+def _repeated(data: Dataset) -> np.ndarray:
+    """The later copies of rows, if values are so varied that chance makes no copies."""
+    assert data.rows is not None
+    none, rows = np.zeros(data.size, np.bool_), np.nan_to_num(data.rows, nan=np.pi)
+    mixer = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) * 2 + 1
+    bits = np.ascontiguousarray(rows + 0.0).view(np.uint64)
+    keys = ((bits ^ (bits >> np.uint64(32))) * mixer).sum(axis=1)
+    _, first, copies = np.unique(keys, return_index=True, return_counts=True)
+    if len(first) > 0.98 * data.size or len(first) < _LEAST_ROWS:
+        return none
+    ties = []
+    for column in rows[first].T:
+        counts = np.unique(column, return_counts=True)[1]
+        ties.append(counts @ (counts - 1) / len(first) ** 2)
+    # Related columns tie together, so only the most varied one counts in full.
+    ties.sort()
+    by_chance = ties[0] * np.prod(ties[1:]) ** 0.25 * len(first) ** 2 / 2
+    # A table that was stacked on itself shows in the counts, however few its values.
+    stacked = np.gcd.reduce(copies)
+    if (
+        by_chance < _CHANCE_PAIRS * np.count_nonzero(copies > 1)
+        and np.median(copies) * 10 > copies.max() / 3
+    ):
+        stacked = copies.max()
+    order = np.argsort(keys, kind="stable")
+    none[order] = (np.arange(data.size) - np.repeat(copies.cumsum() - copies, copies)) % stacked > 0
+    return none
+
+
+def _wild(data: Dataset) -> np.ndarray:
+    """Row × variable. Where wild values are many, they are a long tail, and only the worst go."""
+    assert data.rows is not None
+    quantile = np.quantile if data.observed is None else np.nanquantile
+    low, high = quantile(
+        data.rows[:: data.size // 20_000 + 1], [0.025, 0.975], axis=0, method="nearest"
+    )
+    span = np.where((high > low) & (data.level_counts == 0), high - low, np.inf)
+    if not (
+        np.fmax(np.fmax.reduce(data.rows) - high, low - np.fmin.reduce(data.rows)) > _WILD * span
+    ).any():
+        return np.zeros((1, len(span)), np.bool_)
+    beyond = np.nan_to_num(np.maximum(data.rows - high, low - data.rows) / span)
+    return np.asarray(beyond > max(_WILD, np.quantile(beyond.max(axis=1), 1 - _MOST_WILD)))
