@@ -12,6 +12,7 @@ from resim_dask.graphs.draws import Draws
 from resim_dask.graphs.hidden import ancestral
 from resim_dask.graphs.marks import adjacencies, is_pag
 from resim_dask.posterior import Posterior, check_variables, sample_dags
+from resim_dask.realism import draw_truths
 
 _COVERAGE = 0.9
 
@@ -75,6 +76,13 @@ class PosteriorEstimator(IdealPosterior):
 
     name: str = "posterior"
     numerics_version: ClassVar[int] = 2
+
+    def believe(
+        self, data: Dataset, constraints: Constraints, seed: np.random.SeedSequence
+    ) -> Belief:
+        truths = draw_truths(data, constraints, seed)
+        draws = Draws(data.names, truths.arrows, truths.confounded)
+        return Belief(draws, truths.ideal, truths.adjusted, truths.findings)
 
 
 def _central(draws: np.ndarray) -> tuple[float, float]:

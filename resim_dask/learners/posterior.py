@@ -9,7 +9,8 @@ from resim_dask.errors import InputError
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.draws import Draws
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
-from resim_dask.posterior import check_variables, sample_dags
+from resim_dask.posterior import check_variables
+from resim_dask.realism import draw_truths
 from resim_dask.seeds import seed_sequence
 
 
@@ -23,5 +24,5 @@ def build(settings: LearnerSettings, problem: Problem) -> Learner:
 
 def _search(constraints: Constraints, data: Dataset) -> np.ndarray:
     # Not the draws that will judge the graph, which would flatter it.
-    truths = sample_dags(data, constraints, seed_sequence(0, "learner", "posterior"))
-    return Draws(data.names, truths.dags).best_dag(constraints)
+    truths = draw_truths(data, constraints, seed_sequence(0, "learner", "posterior"))
+    return Draws(data.names, truths.arrows).best_dag(constraints)
