@@ -1,4 +1,4 @@
-"""Estimates and reading files"""
+"""Estimates"""
 
 import subprocess
 import sys
@@ -16,7 +16,6 @@ from sklearn.datasets import load_breast_cancer
 
 from benchmarks.harness import Row, duration, ratio, resim, seconds, within
 from resim_dask import estimate_accuracy
-from resim_dask.io.tables import read_table
 from resim_dask.sources.families import simulate
 
 BOTH = ("--method", "fsim", "--method", "hsim")
@@ -25,7 +24,6 @@ BOTH = ("--method", "fsim", "--method", "hsim")
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         yield from estimators(Path(folder))
-        yield from formats(Path(folder))
         yield from growth(Path(folder))
 
 
@@ -64,29 +62,6 @@ def estimators(folder: Path) -> Iterator[Row]:
         "one worker",
         seconds(partial(slow, workers=1), 0, warm=False),
     )
-
-
-def formats(folder: Path) -> Iterator[Row]:
-    long, short = table(100_000, 30), table(5_000, 30)
-    plain = write_csv(long, folder / "plain.csv")
-    commas, spaces = folder / "commas.csv", folder / "spaces.txt"
-    commas.write_text(plain.read_text().replace(",", ";").replace(".", ","))
-    spaces.write_text(plain.read_text().replace(",", "   "))
-    long.to_parquet(parquet := folder / "table.parquet")
-    short.to_excel(excel := folder / "table.xlsx", index=False)
-    for what, path, peer in [
-        ("CSV, 100,000 × 30", plain, pd.read_csv),
-        ("semicolons and decimal commas", commas, partial(pd.read_csv, sep=";", decimal=",")),
-        ("aligned with spaces", spaces, partial(pd.read_csv, sep=r"\s+")),
-        ("Parquet", parquet, pd.read_parquet),
-        ("Excel, 5,000 × 30", excel, pd.read_excel),
-    ]:
-        ours, theirs = (seconds(partial(read, path), 0.5) for read in (read_table, peer))
-        yield ratio(f"Read and check {what}", ours, "pandas, told the format,", theirs)
-    covariance = table(2_000, 500).cov()
-    triangle = (" ".join(map(str, row[: i + 1])) for i, row in enumerate(covariance.to_numpy()))
-    (file := folder / "cov.txt").write_text("\n".join(["2000", " ".join(covariance), *triangle]))
-    yield within("Read a covariance file, 500 variables", seconds(partial(read_table, file), 0.5))
 
 
 def growth(folder: Path) -> Iterator[Row]:

@@ -24,8 +24,9 @@ def kind_notes(sample: Dataset) -> tuple[str, ...]:
         return ()
     names: dict[str, list[str]] = {kind: [] for kind in get_args(Kind)}
     for column in sample.columns:
-        names[column.kind].append(column.name)
-    parts = (f"{kind} {listed(found, limit=30)}" for kind, found in names.items() if found)
+        count = f" ({len(column.levels)} levels)" if len(column.levels) > 2 else ""
+        names[column.kind].append(f"{column.name!r}{count}")
+    parts = (f"{kind} {listed(found, str, 30)}" for kind, found in names.items() if found)
     return (f"Kinds of column: {'; '.join(parts)}. --kind NAME=KIND overrules one.",)
 
 

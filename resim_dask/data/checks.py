@@ -77,8 +77,9 @@ def as_frame(data: Any) -> Any:
             "two-dimensional array, with a row per case and a column per variable"
         ) from None
     unnamed = not isinstance(data, pd.DataFrame) and isinstance(frame.columns, pd.RangeIndex)
-    labels = default_names(frame.shape[1]) if unnamed else map(str, frame.columns.tolist())
-    return frame.set_axis(list(labels), axis="columns")
+    given = frame.columns.tolist()
+    labels = list(default_names(len(given)) if unnamed else map(str, given))
+    return frame if labels == given else frame.set_axis(labels, axis="columns")
 
 
 def to_numbers(column: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -29,6 +29,12 @@ class Choices(NamedTuple):
             self.group if later.group is None else later.group,
         )
 
+    def check(self, names: Sequence[str]) -> None:
+        self.declared(names)
+        self.codes(names)
+        if self.group is not None:
+            Columns(names).position(self.group, "--group")
+
     def declared(self, names: Sequence[str]) -> dict[str, Declared]:
         """A name given in full outranks a wildcard."""
         columns = Columns(names if self.kinds else ())

@@ -78,7 +78,7 @@ def sums_in_rows(rows: np.ndarray, names: Sequence[str], levels: np.ndarray) -> 
     gaps = np.isnan(rows)
     if not gaps.any():
         correlation = correlation_of(rows, names)[np.ix_(order, order)]
-        noise = np.where(levels > 0, 0, _rounding(rows))[order]
+        noise = (0 * levels if levels.all() else np.where(levels > 0, 0, _rounding(rows)))[order]
         found = [_renumbered(each, order) for each in sums_in(correlation, len(rows), noise)]
         return [each for each in found if _is_fault(each, levels)]
     found = []
@@ -106,8 +106,7 @@ def explain_dependence(names: Sequence[str], correlation: np.ndarray) -> NoRetur
     """Refuse a matrix that `has_full_rank` did."""
     findings = Findings()
     report(sums_in(correlation, 10**9, np.full(len(names), DEPENDENT)), names, findings)
-    findings.refuse_faults()
-    raise AssertionError("the columns are independent")
+    findings.refuse()
 
 
 def _exceeds(correlation: np.ndarray, noise: np.ndarray | float) -> bool:

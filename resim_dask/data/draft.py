@@ -10,7 +10,7 @@ import pandas as pd
 from resim_dask.data.checks import is_identifier_name
 from resim_dask.data.choices import Choices
 from resim_dask.data.findings import Findings, exclude_hint
-from resim_dask.data.kinds import by_value, is_row_number
+from resim_dask.data.kinds import are_whole, by_value, is_row_number
 from resim_dask.data.labels import Labelled, as_labelled, number, read_column, without_marks
 from resim_dask.data.screen import CODED, FAR, FEW_VALUES, GAPS, USELESS, screen
 from resim_dask.data.wild import FEW_ROWS, find_wild
@@ -67,7 +67,9 @@ class Draft:
     def _gaps(self) -> dict[str, np.ndarray]:
         """Where each column that has any gaps has them."""
         found = {self.names[j]: np.isnan(self.rows[:, j]) for j in self._flagged(GAPS)}
-        found |= {name: column.codes < 0 for name, column in self.labelled.items()}
+        for name, column in self.labelled.items():
+            if sum(column.counts) < self.size:
+                found[name] = column.codes < 0
         return {name: where for name, where in found.items() if where.any()}
 
     def _set_wild_values_aside(self) -> None:
@@ -108,7 +110,7 @@ class Draft:
         }
         constant = [name for name, column in self.few.items() if _is_constant(column.labels)]
         constant += [
-            name for name, column in self.labelled.items() if np.count_nonzero(column.counts()) < 2
+            name for name, column in self.labelled.items() if sum(map(bool, column.counts)) < 2
         ]
         reasons = dict.fromkeys(constant, "a constant says nothing about causes") | reasons
         for name, column in self.few.items():
@@ -167,13 +169,13 @@ class Draft:
         self.rows, self._owns_rows = self.rows.T.compress(kept, axis=1).T, True
         self.size, self.flags = len(self.rows), np.frombuffer(screen(self.rows), np.uint8)
         for name, column in self.labelled.items():
-            self.labelled[name] = column._replace(codes=column.codes[kept])
+            self.labelled[name] = column.at(kept)
         if self.group is not None:
-            self.groups = self.groups._replace(codes=self.groups.codes[kept])
+            self.groups = self.groups.at(kept)
 
     def _convert(self, frame: pd.DataFrame, codes: dict[str, list[str]]) -> None:
         # One layout, however the table was read, so that sums round alike.
-        if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(frame.dtypes)):
+        if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes):
             self.names, self.rows = list(self.order), np.asfortranarray(frame.to_numpy(np.float64))
             return
         numbers = {}
@@ -218,8 +220,7 @@ class Draft:
     def _is_identifier(self, name: str, column: Labelled) -> bool:
         if not is_identifier_name(name):
             return is_row_number(column, name == self.order[0])
-        values = np.asarray(column.labels)
-        return len(values) > min(FEW_VALUES, self.size - 1) and (values == np.rint(values)).all()
+        return len(column.labels) > min(FEW_VALUES, self.size - 1) and are_whole(column.labels)
 
 
 def _is_constant(values: Sequence[float]) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from shlex import quote
+from typing import NoReturn
 
 from resim_dask.errors import InputError
 from resim_dask.wording import listed, printable
@@ -28,13 +29,16 @@ class Findings:
         self.exclude += [] if exclude is None else [exclude]
         self.missing += [code for code in missing if code not in self.missing]
 
+    def add_faults(self, later: "Findings") -> None:
+        self.faults += later.faults
+        self.exclude += later.exclude
+        self.missing += later.missing
+
     def all_notes(self) -> tuple[str, ...]:
         gone = (f"Left out {listed(names)}: {why}." for why, names in self.left_out.items())
         return (*gone, *self.notes)
 
-    def refuse_faults(self) -> None:
-        if not self.faults:
-            return
+    def refuse(self) -> NoReturn:
         shown = [printable(text) for text in self.faults[:_MOST_FAULTS_SHOWN]]
         if hidden := len(self.faults) - len(shown):
             shown.append(f"and {hidden:,} more, which the mend below includes")

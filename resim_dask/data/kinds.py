@@ -1,5 +1,6 @@
 """Which kind a column is, and the codes of a discrete one."""
 
+import math
 import re
 from collections.abc import Sequence
 from shlex import quote
@@ -11,8 +12,9 @@ import pandas as pd
 from resim_dask.data.choices import Declared
 from resim_dask.data.dataset import Column
 from resim_dask.data.findings import Findings
-from resim_dask.data.labels import Labelled, number, shown
-from resim_dask.data.screen import FEW_VALUES, MAX_LEVELS
+from resim_dask.data.labels import FREE_TEXT, Labelled, number, shown
+from resim_dask.data.screen import FEW_VALUES, MAX_LEVELS, read_only
+from resim_dask.jit import kernel
 from resim_dask.wording import counted, listed
 
 RARE = "(rare)"
@@ -32,8 +34,35 @@ _SCALES = (
 
 
 def by_value(values: np.ndarray) -> Labelled:
+    """Every label occurs."""
+    codes = np.empty(len(values), np.int32)
+    lowest, count = _steps(read_only(values), codes)
+    if count:
+        column = Labelled.of(codes, [lowest + k for k in range(count)], ordered=True)
+        if all(column.counts):
+            return column
     codes, labels = pd.factorize(values, sort=True)
-    return Labelled(codes, labels, ordered=True)
+    return Labelled.of(codes, labels.tolist(), ordered=True)
+
+
+@kernel
+def _steps(values: np.ndarray, codes: np.ndarray) -> tuple[float, int]:
+    """The lowest value and how many steps of 1 reach the highest, or 0 for any other spacing."""
+    lowest, count = np.inf, 0
+    for value in values:
+        lowest = value if value < lowest else lowest
+    for i, value in enumerate(values):
+        codes[i] = -1
+        if value == value:
+            codes[i] = code = int(min(value - lowest, MAX_LEVELS))
+            if lowest + code != value:
+                return lowest, 0
+            count = max(count, code + 1)
+    return lowest, count
+
+
+def are_whole(values: Sequence[float]) -> bool:
+    return all(value.is_integer() for value in values)
 
 
 def is_discrete(column: Labelled) -> bool:
@@ -41,20 +70,20 @@ def is_discrete(column: Labelled) -> bool:
 
     Doses of 1, 10 and 100 are not: ranks would lose their spacing.
     """
-    values, counts = np.asarray(column.labels), column.counts()
-    if not 2 < len(values) <= min(FEW_VALUES, counts.sum() // 3):
+    values, size = column.labels, sum(column.counts)
+    if not 2 < len(values) <= min(FEW_VALUES, size // 3):
         return len(values) == 2
-    if (values != np.rint(values)).any() or np.abs(values).max() > 2**53:
+    if not are_whole(values):
         steps = np.diff(values)
         return bool(np.ptp(steps) < 0.02 * steps.min())
-    common = values[counts > 0.02 * counts.sum()].astype(np.int64)
-    return bool(np.ptp(common) <= _MOST_STEPS * np.gcd.reduce(np.diff(common)))
+    common = [int(values[k]) for k, count in enumerate(column.counts) if count > 0.02 * size]
+    return common[-1] - common[0] <= _MOST_STEPS * math.gcd(*(each - common[0] for each in common))
 
 
 def is_row_number(column: Labelled, first: bool) -> bool:
     """Whether whole numbers, all different, number the rows. Years do not."""
-    values, size = np.asarray(column.labels), len(column.codes)
-    if not 8 <= size == len(values) or (values != np.rint(values)).any():
+    values, size = column.labels, len(column.codes)
+    if not 8 <= size == len(values) or not are_whole(values):
         return False
     rising = bool((np.diff(column.codes) > 0).all())
     if values[0] >= 1500 and values[-1] <= 2100:
@@ -68,9 +97,9 @@ def is_row_number(column: Labelled, first: bool) -> bool:
 def coded(
     name: str, column: Labelled, declared: Declared | None, findings: Findings
 ) -> tuple[Column, np.ndarray] | None:
-    """The column's description, and the code of each of its labels. None if it has no use."""
-    counts = column.counts()
-    used = np.flatnonzero(counts).tolist()
+    """The column's description, and the code of each label and then of a gap. None if useless."""
+    counts, size = column.counts, sum(column.counts)
+    used = [k for k, count in enumerate(counts) if count]
     if declared == "binary" and len(used) != 2:
         values = listed(shown(column.labels[k]) for k in used)
         findings.fault(f"{name!r} is not binary: it has {values}", exclude=name)
@@ -82,37 +111,38 @@ def coded(
         used, declared, column = order, "ordinal", column._replace(ordered=True)
     ordered, pooled = column.ordered and declared != "categorical", []
     if not ordered:
-        used = _by_frequency(column, counts, used)
-        rare = [k for k in used if counts[k] < min(5, counts.sum() / 50)]
+        used = _by_frequency(column, used)
+        rare = [k for k in used if counts[k] < min(5, size / 50)]
         if len(rare) > 1:
             used, pooled = used[: -len(rare)], rare
+    in_pool = sum(counts[k] for k in pooled)
     levels = tuple(_plain(column.labels[k]) for k in used) + (RARE,) * bool(pooled)
-    mostly_single = len(levels) > max(2, counts.sum() // 2) and not ordered
-    if declared is None and (mostly_single or 2 * counts[pooled].sum() > counts.sum()):
-        findings.leave_out(name, "labels that mostly differ are identifiers or free text")
+    mostly_single = len(levels) > max(2, size // 2) and not ordered
+    if declared is None and (mostly_single or 2 * in_pool > size):
+        findings.leave_out(name, FREE_TEXT)
         return None
     # Pooling is for a tail of rare labels, not for a column of many small groups.
-    crowded = len(used) + len(pooled) > MAX_LEVELS and 10 * counts[pooled].sum() > counts.sum()
+    crowded = len(used) + len(pooled) > MAX_LEVELS and 10 * in_pool > size
     if not 2 <= len(levels) <= MAX_LEVELS or (crowded and declared is None):
         _too_many(name, len(used) + len(pooled), declared, findings)
         return None
     if pooled:
         findings.notes.append(
             f"Pooled {counted(len(pooled), 'rare label')} of {name!r}, in "
-            f"{counted(int(counts[pooled].sum()), 'row')}, as one level."
+            f"{counted(in_pool, 'row')}, as one level."
         )
-    codes = np.full(len(column.labels), np.nan)
-    codes[used], codes[pooled] = np.arange(len(used)), len(used)
+    places = dict.fromkeys(pooled, len(used)) | {k: code for code, k in enumerate(used)}
+    codes = np.array([places.get(k, np.nan) for k in range(len(counts) + 1)], np.float64)
     kind = declared or ("binary" if len(levels) == 2 else "ordinal" if ordered else "categorical")
     falls = len(levels) == 2 and not ordered and _natural(levels[0]) > _natural(levels[1])
     return Column(name, kind, levels, -1 if falls else 1), codes
 
 
-def _by_frequency(column: Labelled, counts: np.ndarray, used: list[int]) -> list[int]:
+def _by_frequency(column: Labelled, used: list[int]) -> list[int]:
     """An order that neither the labels' spelling nor their given order can change."""
-    if len(set(counts[used].tolist())) < len(used):
+    if len({column.counts[k] for k in used}) < len(used):
         used = [k for k in pd.unique(column.codes).tolist() if k >= 0]
-    return sorted(used, key=(-counts).tolist().__getitem__)
+    return sorted(used, key=lambda k: -column.counts[k])
 
 
 def _too_many(name: str, count: int, declared: Declared | None, findings: Findings) -> None:

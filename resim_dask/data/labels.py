@@ -11,9 +11,11 @@ from resim_dask.data.checks import MISSING_MARKS
 from resim_dask.data.choices import Declared
 from resim_dask.data.findings import Findings
 from resim_dask.data.screen import FEW_VALUES, MAX_LEVELS
+from resim_dask.jit import kernel
 from resim_dask.wording import counted
 
 DATES = "a date or time is no variable until it is turned into a number"
+FREE_TEXT = "labels that mostly differ are identifiers or free text"
 _MISSING = frozenset(MISSING_MARKS)
 _DASHES = frozenset(["-", "--", "–", "—"])
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -27,6 +29,7 @@ _NEARLY_NUMBER = re.compile(r"[<>≤≥=~$€£¥ ]*[-+]?[\d.,]*\d[\d.,]* ?(%|\(
 _LETTERED = re.compile(r"[A-Za-z]\d+|\d+[A-Z]")
 # Words in fewer of a column's cells than this are taken for slips among its numbers.
 _STRAY_SHARE = 0.05
+_FIRST_ROWS = 1_000
 
 
 class Labelled(NamedTuple):
@@ -35,19 +38,33 @@ class Labelled(NamedTuple):
     # A place in `labels` for each row, or -1 for a gap.
     codes: np.ndarray
     labels: Sequence[Any]
+    # How many rows have each label.
+    counts: list[int]
     ordered: bool = False
 
-    def counts(self) -> np.ndarray:
-        return np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.labels) + 1)[1:]
+    @classmethod
+    def of(cls, codes: np.ndarray, labels: Sequence[Any], ordered: bool = False) -> "Labelled":
+        codes, counts = codes.astype(np.int32), np.zeros(len(labels), np.int64)
+        _count(codes, counts)
+        return cls(codes, labels, counts.tolist(), ordered)
+
+    def at(self, rows: np.ndarray) -> "Labelled":
+        return Labelled.of(self.codes[rows], self.labels, self.ordered)
 
     def recoded(self, values: Any, gap: Any = np.nan) -> np.ndarray:
         """Each row's entry in `values`, which has one for each label."""
         return np.append(values, gap).take(self.codes)
 
-    def numbers(self) -> np.ndarray | None:
-        """The rows' values, if every label is a number."""
-        values = [number(label) for label in self.labels]
-        return None if None in values else self.recoded(np.array(values, np.float64))
+    def numbers(self) -> np.ndarray:
+        """The rows' values, where every label is a number."""
+        return self.recoded(np.array([number(label) for label in self.labels], np.float64))
+
+
+@kernel
+def _count(codes: np.ndarray, counts: np.ndarray) -> None:
+    for code in codes:
+        if code >= 0:
+            counts[code] += 1
 
 
 def number(label: Any) -> float | None:
@@ -68,29 +85,45 @@ def read_column(
     name: str, cells: Any, codes: Sequence[str], declared: Declared | None, findings: Findings
 ) -> np.ndarray | Labelled | None:
     """From a pandas array, less the `codes` for a missing value. None if it is left out."""
-    if cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype):
-        if declared is None:
-            findings.leave_out(name, DATES)
-            return None
-    elif cells.dtype.kind == "m":
-        return np.asarray(cells / pd.Timedelta(days=1), np.float64)
     is_category = isinstance(cells.dtype, pd.CategoricalDtype)
+    if cells.dtype.kind == "m":
+        return np.asarray(cells / pd.Timedelta(days=1), np.float64)
+    if declared is None and not is_category and (reason := _plainly_no_variable(cells)):
+        findings.leave_out(name, reason)
+        return None
     given = as_labelled(cells)
     column = without_marks(given, codes, is_category)
-    values = [number(label) for label in column.labels]
-    if None not in values:
-        few = len(values) <= min(MAX_LEVELS, max(2, len(cells) // 2))
-        keeps_labels = is_category and few and declared != "continuous"
-        return column if keeps_labels else column.numbers()
-    if declared not in (None, "continuous") or (is_category and declared is None):
-        return without_marks(given, codes, is_category, among_words=True)
-    words = [k for k, value in enumerate(values) if value is None]
-    if declared is None and all(_DATE.fullmatch(shown(label)) for label in column.labels[:100]):
+    words = [k for k, label in enumerate(column.labels) if number(label) is None]
+    if not words:
+        few = len(column.labels) <= min(MAX_LEVELS, max(2, len(cells) // 2))
+        return column if is_category and few and declared != "continuous" else column.numbers()
+    if declared is None and not is_category and _are_dates(column.labels):
         findings.leave_out(name, DATES)
+    elif declared == "continuous" or (
+        declared is None and not is_category and _has_strays(column, words)
+    ):
+        _refuse_strays(name, column, words, findings)
+    else:
+        return column if is_category else without_marks(given, codes, False, among_words=True)
+    return None
+
+
+def _plainly_no_variable(cells: Any) -> str | None:
+    """Judged by the first rows, to spare reading a million different words."""
+    if cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype):
+        return DATES
+    if len(cells) < 10 * _FIRST_ROWS:
         return None
-    if declared is None and not _has_strays(column, words):
-        return without_marks(given, codes, is_category, among_words=True)
-    return _refuse_strays(name, column, words, values, findings)
+    labels = without_marks(as_labelled(cells[:_FIRST_ROWS]), (), False).labels
+    if 2 * len(labels) < _FIRST_ROWS or any(map(_NEARLY_NUMBER.fullmatch, map(shown, labels))):
+        return None
+    if any(number(label) is not None for label in labels):
+        return None
+    return DATES if _are_dates(labels) else FREE_TEXT
+
+
+def _are_dates(labels: Sequence[Any]) -> bool:
+    return all(_DATE.fullmatch(shown(label)) for label in labels[:100])
 
 
 def as_labelled(cells: Any) -> Labelled:
@@ -103,7 +136,7 @@ def as_labelled(cells: Any) -> Labelled:
             codes, labels = pd.Series(cells).map(str, na_action="ignore").factorize()
         ordered = False
     plain = [each if isinstance(each, float) else str(each).strip() for each in labels.tolist()]
-    return Labelled(codes, plain, ordered)
+    return Labelled.of(codes, plain, ordered)
 
 
 def without_marks(
@@ -128,14 +161,14 @@ def without_marks(
     ]
     if len(places) == len(column.labels):
         return column
-    return Labelled(column.recoded(np.array(moves, np.intp), -1), list(places), column.ordered)
+    return Labelled.of(column.recoded(np.array(moves, np.int32), -1), list(places), column.ordered)
 
 
 def _has_strays(column: Labelled, words: list[int]) -> bool:
     """Whether these are numbers with some slips, rather than labels such as 1, 2 and 3+."""
     if len(words) == len(column.labels) <= FEW_VALUES:
         return False
-    counts = column.counts()
+    counts = np.array(column.counts)
     plain = [k for k in words if not _NEARLY_NUMBER.fullmatch(column.labels[k])]
     # Numbers such as 135, 136 and 136A name families or stations.
     if all(_LETTERED.fullmatch(column.labels[k]) for k in words) and counts[words].sum() > 2:
@@ -146,10 +179,7 @@ def _has_strays(column: Labelled, words: list[int]) -> bool:
     return bool(counts[words].sum() < _STRAY_SHARE * counts.sum())
 
 
-def _refuse_strays(
-    name: str, column: Labelled, words: list[int], values: list[Any], findings: Findings
-) -> np.ndarray | None:
-    """Gives the column as the mend would, so that the later checks can find their faults too."""
+def _refuse_strays(name: str, column: Labelled, words: list[int], findings: Findings) -> None:
     stray = np.isin(column.codes, words)
     first, count = int(stray.argmax()), int(stray.sum())
     text = f"{name!r} has {column.labels[column.codes[first]]!r:.50} in row {first + 1:,}, which"
@@ -159,6 +189,5 @@ def _refuse_strays(
     labels = [column.labels[k] for k in words]
     if len(words) > 3 or 2 * count > len(stray) or any("unlike" in label for label in labels):
         findings.fault(text, exclude=name)
-        return None
-    findings.fault(text, missing=[f"{name}={label}" for label in labels])
-    return column.recoded(np.array(values, np.float64))
+    else:
+        findings.fault(text, missing=[f"{name}={label}" for label in labels])

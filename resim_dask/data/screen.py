@@ -13,17 +13,24 @@ MAX_LEVELS = 64
 USELESS, CODED, FAR, GAPS = 1, 2, 4, 8
 _LANES = 32
 _FIRST_ROWS = 8
+_BLOCK = 128
+# Two bands fit into the least leap that wild.py calls wild, so the leap leaves one empty.
+_BAND = 0.55
 
 
 def screen(rows: np.ndarray) -> bytes:
     """The flags of each column of float64 rows."""
     by_column = rows.flags.f_contiguous
-    cells = rows.ravel("F" if by_column else "C")
-    # One compiled version serves every layout, writable or not.
-    cells.flags.writeable = False
     flags = np.empty(rows.shape[1], np.uint8)
-    _screen(cells, len(rows), by_column, flags)
+    _screen(read_only(rows.ravel("F" if by_column else "C")), len(rows), by_column, flags)
     return flags.tobytes()
+
+
+def read_only(values: np.ndarray) -> np.ndarray:
+    """A view, so that one compiled version serves writable arrays and pandas' own."""
+    view = values.view()
+    view.setflags(write=False)
+    return view
 
 
 @step
@@ -76,7 +83,19 @@ def _extremes(cells: np.ndarray, low: np.ndarray, high: np.ndarray, total: np.nd
     width = len(low)
     for lane in range(width):
         low[lane], high[lane], total[lane] = np.inf, -np.inf, 0.0
-    for start in range(0, len(cells), width):
+    whole = len(cells) - len(cells) % (4 * width)
+    # Four at a time, since the stores would otherwise set the pace.
+    for start in range(0, whole, 4 * width):
+        part = cells[start:]
+        second, third, fourth = part[width:], part[2 * width :], part[3 * width :]
+        for lane in range(width):
+            least, most, whole_sum = low[lane], high[lane], total[lane]
+            for value in (part[lane], second[lane], third[lane], fourth[lane]):
+                least = value if value < least else least
+                most = value if value > most else most
+                whole_sum += value
+            low[lane], high[lane], total[lane] = least, most, whole_sum
+    for start in range(whole, len(cells), width):
         part = cells[start : start + width]
         for lane in range(len(part)):
             value = part[lane]
@@ -117,16 +136,20 @@ def _by_values(
 def _may_be_wild(
     cells: np.ndarray, start: int, stride: int, size: int, low: float, high: float, mean: float
 ) -> bool:
-    """Not if the farthest value has company, by the ratios in wild.py."""
+    """Not if, from the farthest value inwards, every band of distance has a value in it."""
     if is_code(low) or is_code(high):
         return True
-    few, reach = most_wild(size), max(high - mean, mean - low)
-    near, nearer = (0.25 + few / size) * reach, (0.4 + 1 / size) * reach
-    beyond_near = beyond_nearer = 0
-    for i in range(size):
-        distance = abs(cells[start + i * stride] - mean)
-        beyond_near += distance > near
-        beyond_nearer += distance > nearer
-        if beyond_near > few and beyond_nearer > 1:
-            return False
-    return True
+    farthest = high if high - mean > mean - low else low
+    bound, few, before = abs(farthest - mean), most_wild(size), 0
+    while before < few:
+        bound *= _BAND
+        count = first = 0
+        while first < size and count < few:
+            for i in range(first, min(first + _BLOCK, size)):
+                value = cells[np.uint64(start + i * stride)]
+                count += (abs(value - mean) > bound) & (value != farthest)
+            first += _BLOCK
+        if count == before:
+            return True
+        before = count
+    return False

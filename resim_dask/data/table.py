@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,12 @@ from resim_dask.data.checks import UNNAMED, as_frame
 from resim_dask.data.choices import Choices
 from resim_dask.data.dataset import Dataset
 from resim_dask.data.draft import Draft
+from resim_dask.data.findings import Findings
 from resim_dask.errors import InputError, naming_field
 from resim_dask.graphs.names import Columns, as_names
 from resim_dask.wording import counted, listed
+
+_MOST_MENDS = 10
 
 
 class Covariance(NamedTuple):
@@ -53,15 +56,32 @@ class Table(NamedTuple):
         with self._named():
             if self.frame is None:
                 return Checked(self._covariance(), self.notes, self.excluded)
-            draft = Draft(self.frame, self.choices, self.excluded, target)
-            draft.clean(self.choices.drop_missing)
-            dataset = assembled(draft)
+            dataset, findings = self._attempt(target)
+            if dataset is None:
+                self._refuse(findings, target)
         used = set(dataset.names)
         others = tuple(name for name in self.frame.columns.tolist() if name not in used)
-        return Checked(dataset, self.notes + draft.findings.all_notes(), self.excluded + others)
+        return Checked(dataset, self.notes + findings.all_notes(), self.excluded + others)
 
     def dataset(self) -> Dataset:
         return self.checked().dataset
+
+    def _attempt(self, target: str | None) -> tuple[Dataset | None, Findings]:
+        draft = Draft(self.frame, self.choices, self.excluded, target)
+        draft.clean(self.choices.drop_missing)
+        return assembled(draft), draft.findings
+
+    def _refuse(self, findings: Findings, target: str | None) -> NoReturn:
+        """One fault can hide another, so try the mend before giving it."""
+        with suppress(InputError):
+            for _ in range(_MOST_MENDS):
+                codes = Choices(missing=tuple(findings.missing))
+                mended = as_table(self, findings.exclude, codes, max_columns=MAX_CELLS)
+                dataset, later = mended._attempt(target)
+                if dataset:
+                    break
+                findings.add_faults(later)
+        findings.refuse()
 
     def _covariance(self) -> Dataset:
         assert self.covariance
@@ -80,10 +100,10 @@ def as_table(
     notes: Iterable[str] = (),
     max_columns: int = MAX_VARIABLES,
 ) -> Table:
-    """From a DataFrame, an array, a Covariance, a Dataset or a Table; none is modified."""
+    """From a DataFrame, an array, a Covariance or a Table; none is modified."""
     unwanted, said = as_names(exclude), list(notes)
     if isinstance(data, Dataset):
-        data = _unchecked(data)
+        raise InputError("a Dataset is already checked; give the options with its table")
     if isinstance(data, Table):
         content = data.covariance if data.frame is None else data.frame
         table = as_table(content, unwanted, data.choices.then(choices), data.notes, max_columns)
@@ -93,14 +113,22 @@ def as_table(
     frame = _without_unnamed(as_frame(data), said)
     if excluded := _chosen(frame.columns.tolist(), unwanted):
         frame = frame.drop(columns=list(excluded))
-    check_table_size([], max_columns, len(frame), frame.columns.tolist())
+    _check_size(*frame.shape, max_columns)
     _check_shape(frame)
     return Table(frame, tuple(said), excluded, choices=choices)
 
 
-def check_table_size(unwanted: list[str], max_columns: int, rows: int, names: list[str]) -> None:
+def check_header(
+    unwanted: list[str], choices: Choices, max_columns: int, rows: int, names: list[str]
+) -> None:
+    """What can be refused before a file's values are read."""
     named = [name for name in names if not UNNAMED.fullmatch(name)]
-    columns = len(named) - len(_chosen(named, [name for name in unwanted if name[:7] != "column_"]))
+    names = [f"column_{j}" if UNNAMED.fullmatch(name) else name for j, name in enumerate(names, 1)]
+    choices.check(names)
+    _check_size(rows, len(set(named) - set(_chosen(names, unwanted))), max_columns)
+
+
+def _check_size(rows: int, columns: int, max_columns: int) -> None:
     if columns > max_columns or rows * columns > MAX_CELLS:
         raise InputError(
             f"{columns:,} columns of about {rows:,} rows are more than the limit of "
@@ -129,22 +157,6 @@ def _check_shape(frame: pd.DataFrame) -> None:
             )
 
 
-def _unchecked(data: Dataset) -> Table | Covariance:
-    if data.rows is None:
-        return Covariance(data.correlation, list(data.names), data.size)
-    cells = {
-        name: np.append(np.array(levels, object), None)[np.nan_to_num(codes, nan=-1).astype(int)]
-        if levels
-        else codes
-        for (name, _, levels, _), codes in zip(data.columns, data.rows.T, strict=True)
-    }
-    kinds = tuple(
-        (each.name, tuple(map(str, each.levels)) if each.kind == "ordinal" else each.kind)
-        for each in data.columns
-    )
-    return Table(pd.DataFrame(cells), choices=Choices(kinds=kinds))
-
-
 def _chosen(names: list[str], unwanted: list[str]) -> tuple[str, ...]:
     columns = Columns(names if unwanted else [])
     found = (names[i] for name in unwanted for i in columns.matching(name, "--exclude"))
@@ -154,6 +166,8 @@ def _chosen(names: list[str], unwanted: list[str]) -> tuple[str, ...]:
 def _without_unnamed(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Leave out an unnamed index, and unnamed columns that are empty; name any others."""
     names, kept, empty = frame.columns.tolist(), [], 0
+    if not any(map(UNNAMED.fullmatch, names)):
+        return frame
     for j, name in enumerate(names):
         if not UNNAMED.fullmatch(name):
             kept.append(j)

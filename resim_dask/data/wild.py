@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.data.screen import is_code, most_wild
+from resim_dask.data.screen import FEW_VALUES, is_code, most_wild
 from resim_dask.jit import kernel, step
 from resim_dask.wording import counted, listed
 
@@ -20,6 +20,8 @@ _SURPRISE = 8.0
 # The Hill index of a normal column is about 0.25, and that of a log-normal one 0.5 or more.
 _LIGHT_TAIL = 0.35
 _TAIL_VALUES = 30
+# A code is at least this share of its size from the rest: after 92 and 95, 99 is a year.
+_APART = 0.15
 # Up to this share of the rows is left out rather than give a complete table gaps.
 FEW_ROWS = 0.05
 
@@ -27,7 +29,7 @@ FEW_ROWS = 0.05
 class Wild(NamedTuple):
     # The rows of the wild values in each column that has any.
     cells: dict[int, np.ndarray]
-    # Such as: -99 in 'a' (3 rows).
+    # Such as: -99 in 3 rows of 'a'.
     text: str
 
     def rows(self) -> np.ndarray:
@@ -53,14 +55,13 @@ def find_wild(rows: np.ndarray, names: Sequence[str], suspects: Iterable[int]) -
         cells |= {j: found for j, found in doubtful.items() if alarms[found[0]] >= needed}
     if not cells:
         return None
-    texts = (_described(rows[found, j], found, names[j]) for j, found in sorted(cells.items()))
+    alike: dict[tuple[str, str], list[str]] = {}
+    for j, found in sorted(cells.items()):
+        values = listed((f"{value:.10g}" for value in np.unique(rows[found, j])), str, 3)
+        place = f"row {found[0] + 1:,}" if len(found) == 1 else counted(len(found), "row")
+        alike.setdefault((values, place), []).append(names[j])
+    texts = (f"{key[0]} in {key[1]} of {listed(found, limit=5)}" for key, found in alike.items())
     return Wild(cells, listed(texts, str))
-
-
-def _described(values: np.ndarray, rows: np.ndarray, name: str) -> str:
-    shown = listed((f"{value:.10g}" for value in np.unique(values)), str, 3)
-    place = f"row {rows[0] + 1:,}" if len(rows) == 1 else counted(len(rows), "row")
-    return f"{shown} in {name!r} ({place})"
 
 
 @kernel
@@ -70,6 +71,7 @@ def _tame_range(ordered: np.ndarray, surprise: float) -> tuple[float, float, flo
     while size and ordered[size - 1] != ordered[size - 1]:
         size -= 1
     first, last = _without_codes(ordered, size)
+    first, last = _without_heap(ordered, first, last)
     below, above, doubted = _beyond_tail(ordered[first : last + 1], surprise)
     first, last = first + below, last - above
     low = ordered[first] if first > 0 else -np.inf
@@ -91,18 +93,51 @@ def _without_codes(ordered: np.ndarray, size: int) -> tuple[int, int]:
     if size < 20 or ordered[first] == ordered[last]:
         return 0, size - 1
     span = ordered[last] - ordered[first]
+    # Among many different values, a heap stands out from nearer by.
+    heap_gap = span / 5 if _has_many_values(ordered, first, last) else span
     while first > 0:
-        if ordered[first] - ordered[first - 1] >= span or ordered[first - 1] < 0 <= ordered[first]:
+        code, gap = ordered[first - 1], ordered[first] - ordered[first - 1]
+        heap = first > 2 and code <= -99 and ordered[first - 3] == code
+        if code < 0 <= ordered[first] or gap >= max(heap_gap if heap else span, _APART * abs(code)):
             break
         first -= 1
     while last < size - 1:
-        code = ordered[last + 1]
+        code, gap = ordered[last + 1], ordered[last + 1] - ordered[last]
+        heap = last < size - 3 and code >= 99 and ordered[last + 3] == code
         # A count may reach 9 or 88 by chance, but hardly twice and after a gap.
         repeated = last < size - 2 and (code > 9 or _is_scale(ordered, first, last))
-        if code - ordered[last] >= span and (repeated or code >= 99):
+        if (repeated or code >= 99) and gap >= max(heap_gap if heap else span, _APART * abs(code)):
             break
         last += 1
     return first, last
+
+
+@step
+def _without_heap(ordered: np.ndarray, first: int, last: int) -> tuple[int, int]:
+    """Any other code: one value at an end, repeated, twice as far from the rest as that is wide."""
+    lower, upper, size = first, last, last - first + 1
+    while lower < last and ordered[lower] == ordered[first]:
+        lower += 1
+    while upper > first and ordered[upper] == ordered[last]:
+        upper -= 1
+    if not _has_many_values(ordered, lower, upper):
+        return first, last
+    far = 2 * (ordered[upper] - ordered[lower])
+    # Many zeros are more likely real: no income, no dose.
+    most_low = size // (20 if ordered[first] == 0 else 5)
+    low = 3 <= lower - first <= most_low and ordered[lower] - ordered[first] > far
+    high = 3 <= last - upper <= size // 5 and ordered[last] - ordered[upper] > far
+    return lower if low else first, upper if high else last
+
+
+@step
+def _has_many_values(ordered: np.ndarray, first: int, last: int) -> bool:
+    distinct = 1
+    for i in range(first, last):
+        distinct += ordered[i + 1] != ordered[i]
+        if distinct > FEW_VALUES:
+            return True
+    return False
 
 
 @step

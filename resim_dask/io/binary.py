@@ -14,18 +14,18 @@ from resim_dask.data.checks import as_frame
 from resim_dask.data.choices import Choices
 from resim_dask.data.labels import number
 from resim_dask.errors import InputError
-from resim_dask.io.delimited import SizeCheck
+from resim_dask.io.delimited import HeaderCheck
 from resim_dask.io.packed import first_bytes
 from resim_dask.wording import listed
 
 
-def read_binary(path: Path, choices: Choices, check_size: SizeCheck) -> pd.DataFrame | None:
+def read_binary(path: Path, choices: Choices, check: HeaderCheck) -> pd.DataFrame | None:
     """None if the file is in none of these formats."""
     start = first_bytes(path)
     for name, (magic, read) in _FORMATS.items():
         if re.match(magic, start):
             try:
-                return as_frame(read(path, choices, check_size))
+                return as_frame(read(path, choices, check))
             except InputError:
                 raise
             # Each library has errors of its own for a damaged file, and not always the same.
@@ -34,11 +34,11 @@ def read_binary(path: Path, choices: Choices, check_size: SizeCheck) -> pd.DataF
     return None
 
 
-def _parquet(path: Path, _: Choices, check_size: SizeCheck) -> Any:
+def _parquet(path: Path, _: Choices, check: HeaderCheck) -> Any:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
-        check_size(file.metadata.num_rows, file.schema_arrow.names)
+        check(file.metadata.num_rows, file.schema_arrow.names)
         return file.read()
 
 
@@ -46,10 +46,10 @@ def _feather(path: Path, *_: Any) -> Any:
     return pd.read_feather(path)
 
 
-def _numpy(path: Path, _: Choices, check_size: SizeCheck) -> Any:
+def _numpy(path: Path, _: Choices, check: HeaderCheck) -> Any:
     array = np.load(path, mmap_mode="r", allow_pickle=False)
     if array.ndim == 2:
-        check_size(len(array), [f"X{j + 1}" for j in range(array.shape[1])])
+        check(len(array), [f"X{j + 1}" for j in range(array.shape[1])])
     return np.array(array)
 
 
@@ -68,14 +68,16 @@ def _r(reader: str, path: Path, *_: Any) -> Any:
     return content[frames[0]]
 
 
-def _labelled(reader: str, path: Path, choices: Choices, check_size: SizeCheck) -> Any:
+def _labelled(reader: str, path: Path, choices: Choices, check: HeaderCheck) -> Any:
     """A column whose values all have labels is categorical, or ordinal if SPSS says so."""
     import pyreadstat
 
     read = getattr(pyreadstat, reader)
     about = read(path, metadataonly=True)[1]
-    check_size(about.number_rows or 0, about.column_names)
-    frame, about = read(path)
+    check(about.number_rows or 0, about.column_names)
+    # pandas reads Stata's values thirty times as fast, but does not say whose the labels are.
+    stata = reader == "read_dta"
+    frame, about = (pd.read_stata(path, convert_categoricals=False), about) if stata else read(path)
     codes, declared = choices.codes(about.column_names), choices.declared(about.column_names)
     for name, labels in about.variable_value_labels.items():
         gaps = {number(code) for code in codes.get(name, ())}
@@ -89,7 +91,7 @@ def _labelled(reader: str, path: Path, choices: Choices, check_size: SizeCheck) 
     return frame
 
 
-_FORMATS: dict[str, tuple[bytes, Callable[[Path, Choices, SizeCheck], Any]]] = {
+_FORMATS: dict[str, tuple[bytes, Callable[[Path, Choices, HeaderCheck], Any]]] = {
     "Parquet": (rb"PAR1", _parquet),
     "Feather": (rb"ARROW1\0", _feather),
     "numpy": (rb"\x93NUMPY", _numpy),

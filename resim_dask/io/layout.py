@@ -100,14 +100,16 @@ def find_layout(grid: Grid) -> Layout | None:
 def _are_labels(row: Sequence[str], below: Grid) -> bool:
     """Whether a row of numbers holds names, such as 0, 1, 2 or years or wavelengths."""
 
-    def ordered(cells: Sequence[str]) -> bool:
+    def regularity(cells: Sequence[str]) -> int:
+        """2 for equal steps, 1 for steps in one direction."""
         try:
             values = [float(cell) for cell in cells if cell not in _MISSING and cell[0].isdigit()]
         except ValueError:
-            return False
+            return 0
         steps = {later - earlier for earlier, later in pairwise(values)}
         if len(values) < max(2, min(len(cells) - 1, 8)) or min(steps) * max(steps) <= 0:
-            return False
-        return values == [0, 1] or len(values) >= (3 if len(steps) == 1 else 8)
+            return 0
+        return 2 * (values == [0, 1] or len(values) >= 3) if len(steps) == 1 else len(values) >= 8
 
-    return ordered(row) and sum(map(ordered, below)) * 50 < len(below)
+    own = regularity(row)
+    return own > 0 and sum(regularity(cells) >= own for cells in below) * 50 < len(below)

@@ -13,6 +13,7 @@ from resim_dask.errors import InputError
 Decimal = Literal[".", ","]
 TEXT = "string[pyarrow]"
 _SPACES = " \u00a0\u202f'’"
+_PART = 100_000
 _UNITS = "%$€£¥"
 
 
@@ -51,20 +52,21 @@ def decimal_mark(cells: pd.Series, commas_likely: bool) -> Decimal | None:
 
 
 def read_numbers(
-    parts: list[pd.Series], width: int, decimal: Decimal | None, commas_likely: bool
+    cells: pd.Series, width: int, decimal: Decimal | None, commas_likely: bool
 ) -> pd.DataFrame:
-    """A table from its stripped cells, row after row. A cell that is no number stays text."""
-    cells = pd.concat(parts, ignore_index=True)
+    """A table from its stripped cells, column after column. A cell that is no number stays text."""
     if decimal is None and (commas_likely or cells.str.contains(",", regex=False).any()):
         decimal = decimal_mark(cells, commas_likely)
+    # In parts, so that one odd cell does not send them all the slow way.
+    parts = (cells.iloc[at : at + _PART] for at in range(0, len(cells), _PART))
     readings = zip(*(_read(part, decimal or ".") for part in parts), strict=True)
-    values, faulty, units = (np.concatenate(each).reshape(-1, width) for each in readings)
+    values, faulty, units = (np.concatenate(each).reshape(width, -1).T for each in readings)
     if units.any():
         given = ~np.isnan(values)
         faulty |= given & (units != units[given.argmax(axis=0), np.arange(width)])
     frame = pd.DataFrame(values, copy=False)
     for j in np.flatnonzero(faulty.any(axis=0)).tolist():
-        text = cells.iloc[j::width].to_numpy(object)
+        text = cells.iloc[j * len(values) : (j + 1) * len(values)].to_numpy(object)
         # A number with another decimal mark or unit must not pass for a good one later.
         text[faulty[:, j] & ~np.isnan(values[:, j])] += " (unlike the other rows)"
         # Among words, a mark such as None or a dash may be a label.

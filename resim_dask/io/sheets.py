@@ -67,7 +67,7 @@ def _frame(rows: list[list[Any]], layout: Layout, decimal: Decimal | None) -> pd
     frame = pd.DataFrame(np.where(stored, cells, np.nan).astype(np.float64))
     if mixed := np.flatnonzero(~stored.all(axis=0)).tolist():
         text = np.frompyfunc(_as_text, 1, 1)(np.where(stored[:, mixed], "", cells[:, mixed]))
-        read = read_numbers([pd.Series(text.ravel(), dtype=TEXT)], len(mixed), decimal, False)
+        read = read_numbers(pd.Series(text.ravel("F"), dtype=TEXT), len(mixed), decimal, False)
         for j, column in read.set_axis(mixed, axis="columns").items():
             mixable = column if column.dtype.kind == "f" else column.astype(object)
             frame[j] = mixable.mask(stored[:, j], frame[j])

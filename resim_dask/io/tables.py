@@ -11,12 +11,12 @@ import pandas as pd
 
 from resim_dask.data.build import MAX_VARIABLES
 from resim_dask.data.choices import Choices, as_choices
-from resim_dask.data.table import Covariance, Table, as_table, check_table_size
+from resim_dask.data.table import Covariance, Table, as_table, check_header
 from resim_dask.errors import InputError, look_up
 from resim_dask.graphs.names import as_names
 from resim_dask.io.binary import read_binary
 from resim_dask.io.covariance import is_covariance, read_covariance
-from resim_dask.io.delimited import SizeCheck, read_delimited, read_head
+from resim_dask.io.delimited import HeaderCheck, read_delimited, read_head
 from resim_dask.io.files import FilePath, protect, reading
 from resim_dask.io.numbers import Decimal
 from resim_dask.io.packed import first_bytes, unpacked
@@ -48,15 +48,15 @@ def read_table(
     """
     unwanted, choices = as_names(exclude), as_choices(drop_missing, kinds, missing, group)
     mark = None if decimal is None else look_up(_DECIMALS, decimal, "decimal mark")
-    check_size = partial(check_table_size, unwanted, max_columns)
+    check = partial(check_header, unwanted, choices, max_columns)
     with reading(path) as file, unpacked(file) as plain:
         protect(file)
-        content, notes = _read(plain, sheet, mark, choices, check_size)
+        content, notes = _read(plain, sheet, mark, choices, check)
         return as_table(content, unwanted, choices, notes, max_columns)._replace(source=str(file))
 
 
 def _read(
-    file: Path, sheet: str | None, mark: Decimal | None, choices: Choices, check_size: SizeCheck
+    file: Path, sheet: str | None, mark: Decimal | None, choices: Choices, check: HeaderCheck
 ) -> tuple[pd.DataFrame | Covariance, list[str]]:
     if first_bytes(file).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from resim_dask.io.sheets import read_sheet
@@ -64,14 +64,14 @@ def _read(
         frame, notes = read_sheet(file, sheet, mark)
     elif sheet is not None:
         raise InputError("is not a workbook, so it has no sheets; drop --sheet")
-    elif (frame := read_binary(file, choices, check_size)) is not None:
+    elif (frame := read_binary(file, choices, check)) is not None:
         return frame, []
     elif is_covariance((head := read_head(file)).lines):
         return read_covariance(file, head.lines)
     elif option := _OTHER_FILES.get(head.lines[0].strip().lower()):
         raise InputError(f"is not a table; give it as {option}, after the table")
     else:
-        frame, notes = read_delimited(file, head, mark, check_size)
+        frame, notes = read_delimited(file, head, mark, check)
     return _without_margins(frame, notes), notes
 
 
