@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from resim_dask.api.inputs import prepare
+from resim_dask.data.advice import kind_notes
 from resim_dask.data.dataset import Column
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import Graph
@@ -41,6 +42,8 @@ def learn_graph(
     sample, constraints, notes = prepare(
         data, knowledge, exclude, drop_missing, kinds, missing, group
     )
+    if not (kinds or sample.is_continuous) and any(map(_is_guessed, sample.columns)):
+        notes += kind_notes(sample)
     options = (penalty, max_degree, alpha)
     plain = knowledge is None and isinstance(learner, str) and learner in LEARNERS
     if plain and all(isinstance(option, int | float | str | None) for option in options):
@@ -51,6 +54,11 @@ def learn_graph(
     for note in notes + repairs:
         warnings.warn(note, stacklevel=2)
     return graph
+
+
+def _is_guessed(column: Column) -> bool:
+    """Numbers that were taken for the steps of a scale."""
+    return column.kind == "ordinal" and not isinstance(column.levels[0], str)
 
 
 def _learner(learner: Any, penalty: Any, max_degree: Any, alpha: Any, problem: Problem) -> Learner:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from resim_dask.data import order
 from resim_dask.data.dataset import Column, Dataset
-from resim_dask.data.dependence import report, sums_in_rows
+from resim_dask.data.dependence import report, sums_in_table
 from resim_dask.data.draft import Draft
 from resim_dask.data.kinds import are_whole, coded, is_discrete
 from resim_dask.data.labels import Labelled
@@ -30,27 +30,28 @@ def assembled(draft: Draft) -> Dataset | None:
             f"Took the numbers in {listed(unordered)} for categories, since the other columns do "
             "not follow their order. --kind overrules this."
         )
-    columns = {name: Column(name) for name in draft.names if name not in discrete}
+    columns = {name: Column(name) for name in draft.numbers if name not in discrete}
     codes = {}
     for name in filter(discrete.__contains__, draft.order):
         if found := coded(name, discrete[name], draft.declared.get(name), findings):
             columns[name], codes[name] = found
-    if for_graph:
-        _find_sums(draft, columns)
     if findings.faults:
         return None
     described = tuple(columns[name] for name in draft.order if name in columns)
     if for_graph:
         _check_count(draft, len(described))
-    rows = draft.rows
-    if discrete:
-        rows, places = np.empty((draft.size, len(described)), order="F"), _places(draft)
-        for j, (name, *_) in enumerate(described):
+    rows = None if discrete else draft.block
+    if rows is None:
+        rows = np.empty((draft.size, len(described)), order="F")
+        for (name, *_), values in zip(described, rows.T, strict=True):
             if name in codes:
-                _look_up(codes[name], discrete[name].codes, rows[:, j])
+                _look_up(codes[name], discrete[name].codes, values)
             else:
-                rows[:, j] = draft.rows[:, places[name]]
-    return Dataset(described, draft.size, rows, groups=_groups(draft))
+                values[:] = draft.numbers[name]
+    dataset = Dataset(described, draft.size, rows, groups=_groups(draft))
+    if for_graph:
+        report(sums_in_table(dataset), dataset.names, findings)
+    return None if findings.faults else dataset
 
 
 @kernel
@@ -58,10 +59,6 @@ def _look_up(values: np.ndarray, places: np.ndarray, found: np.ndarray) -> None:
     """Three times as fast as numpy's `take`."""
     for i, place in enumerate(places):
         found[i] = values[place]
-
-
-def _places(draft: Draft) -> dict[str, int]:
-    return {name: j for j, name in enumerate(draft.names)}
 
 
 def _coded_categories(draft: Draft, discrete: dict[str, Labelled]) -> list[str]:
@@ -77,8 +74,8 @@ def _coded_categories(draft: Draft, discrete: dict[str, Labelled]) -> list[str]:
         for column in draft.labelled.values()
         if column.ordered or len(column.labels) == 2
     ]
-    some, places = order.some_rows(draft.size), _places(draft)
-    scores = order.standardised([*draft.rows.T, *two_sided], some)
+    some, places = order.some_rows(draft.size), {name: j for j, name in enumerate(draft.numbers)}
+    scores = order.standardised([*draft.numbers.values(), *two_sided], some)
     return [
         name
         for name, column in candidates.items()
@@ -94,19 +91,6 @@ def _may_be_codes(column: Labelled, discrete: bool) -> bool:
     return (discrete or from_start) and are_whole(values)
 
 
-def _find_sums(draft: Draft, columns: dict[str, Column]) -> None:
-    places = [
-        j
-        for j, name in enumerate(draft.names)
-        if name in columns and columns[name].kind != "categorical"
-    ]
-    names = [draft.names[j] for j in places]
-    levels = np.array([len(columns[name].levels) for name in names])
-    if len(names) > 1 and (levels != 2).any():
-        rows = draft.rows if len(places) == len(draft.names) else draft.rows[:, places]
-        report(sums_in_rows(rows, names, levels), names, draft.findings)
-
-
 def _check_count(draft: Draft, count: int) -> None:
     if count < 2 or draft.size < 3:
         left = f"{counted(count, 'variable')} and {counted(draft.size, 'row')}"
@@ -116,11 +100,11 @@ def _check_count(draft: Draft, count: int) -> None:
 
 def _groups(draft: Draft) -> np.ndarray | None:
     """Codes by first appearance. A row that has no label is a group of its own."""
-    if draft.group is None:
+    if draft.groups is None:
         return None
     codes = draft.groups.codes
     labels = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
     groups = pd.factorize(labels)[0].astype(np.int64)
     if not groups.any():
-        raise InputError(f"--group {draft.group!r} is the same in every row; choose another")
+        raise InputError("the --group column is the same in every row; choose another")
     return groups

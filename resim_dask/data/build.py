@@ -39,9 +39,10 @@ def plain_dataset(data: Any) -> Dataset | None:
     if shape[0] < 3 or shape[0] == shape[1] or not (plain := _plain_rows(data)):
         return None
     names, rows = plain
-    if any(flags := screen(rows)) and not _is_only_skewed(rows, names, flags):
+    sums = np.empty(len(names))
+    if any(flags := screen(rows, sums)) and not _is_only_skewed(rows, names, flags):
         return None
-    correlation = correlation_of(rows, names)
+    correlation = correlation_of(rows, names, sums)
     if not is_independent(correlation, rows):
         return None
     return Dataset(continuous_columns(names), len(rows), rows, correlation)
@@ -113,8 +114,8 @@ def _are_plain_names(names: tuple[str, ...]) -> bool:
 
 
 def _is_only_skewed(rows: np.ndarray, names: tuple[str, ...], flags: bytes) -> bool:
-    suspects = [j for j, flag in enumerate(flags) if flag]
-    return set(flags) <= {0, FAR} and find_wild(rows, names, suspects) is None
+    suspects = {names[j]: rows[:, j] for j, flag in enumerate(flags) if flag}
+    return set(flags) <= {0, FAR} and find_wild(suspects, len(names)) is None
 
 
 def _labels(columns: Any) -> tuple[str, ...]:

@@ -13,8 +13,11 @@ from resim_dask.jit import kernel
 _CELLS_PER_BLOCK = 1 << 16
 
 
-def correlation_of(rows: np.ndarray, names: Sequence[str] = ()) -> np.ndarray:
-    sums, products = _sums_and_products(rows)
+def correlation_of(
+    rows: np.ndarray, names: Sequence[str] = (), sums: np.ndarray | None = None
+) -> np.ndarray:
+    """`sums` are the columns', if they are known; they are written over."""
+    sums, products = _sums(rows) if sums is None else sums, _products(rows)
     if _standardise(products, sums, len(rows)):
         return products
     # The means are so large that they cost digits: take them out first, block by block.
@@ -22,21 +25,24 @@ def correlation_of(rows: np.ndarray, names: Sequence[str] = ()) -> np.ndarray:
     sums[:], products[:] = 0, 0
     with np.errstate(all="ignore"):
         for start in range(0, len(rows), height):
-            more_sums, more_products = _sums_and_products(rows[start : start + height] - means)
-            sums += more_sums
-            products += more_products
+            block = rows[start : start + height] - means
+            sums += _sums(block)
+            products += _products(block)
         varies = (products.diagonal() > len(rows) * (1e-13 * means) ** 2).all()
     if not (varies and _standardise(products, sums, len(rows))):
         explain_bad_values(names or default_names(len(sums)), rows)
     return products
 
 
-def _sums_and_products(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Only the products' lower triangle. On small tables, numpy's way takes twice as long."""
+def _sums(rows: np.ndarray) -> np.ndarray:
     by_column = rows.flags.f_contiguous
-    matrix, ones = rows if by_column else rows.T, np.empty(len(rows))
-    ones.fill(1)
-    return dgemv(1, matrix, ones, trans=by_column), dsyrk(1, matrix, trans=by_column).T
+    return dgemv(1, rows if by_column else rows.T, np.ones(len(rows)), trans=by_column)
+
+
+def _products(rows: np.ndarray) -> np.ndarray:
+    """Only the lower triangle. On small tables, numpy's way takes twice as long."""
+    by_column = rows.flags.f_contiguous
+    return dsyrk(1, rows if by_column else rows.T, trans=by_column).T
 
 
 @kernel

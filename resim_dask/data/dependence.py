@@ -8,8 +8,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from resim_dask.data.correlation import correlation_of
+from resim_dask.data.dataset import Dataset
 from resim_dask.data.findings import Findings
-from resim_dask.jit import kernel
+from resim_dask.jit import kernel, step
 from resim_dask.wording import listed
 
 # A column with a smaller share of its variance to itself is a linear function of the others.
@@ -68,23 +69,27 @@ def sums_in(correlation: np.ndarray, size: int, rounding: np.ndarray) -> list[Su
     return sums
 
 
-def sums_in_rows(rows: np.ndarray, names: Sequence[str], levels: np.ndarray) -> list[Sum]:
-    """`levels` counts each column's, and is 0 for a continuous one.
-
-    Discrete columns may determine one another, unless an ordinal one is the total of several.
-    """
+def sums_in_table(table: Dataset) -> list[Sum]:
+    """Discrete columns may determine one another, unless an ordinal one is the total of several."""
+    rows, levels = np.asarray(table.rows), table.level_counts
     # The column that is named is the last of its set, so the finest come last.
-    order = np.argsort(np.where(levels > 0, np.minimum(levels, 3), 4), kind="stable")
-    gaps = np.isnan(rows)
-    if not gaps.any():
-        correlation = correlation_of(rows, names)[np.ix_(order, order)]
+    ranks = {"binary": 0, "ordinal": 1, "continuous": 2}
+    ranked = sorted(
+        (ranks[kind], j) for j, kind in enumerate(table.kinds.values()) if kind in ranks
+    )
+    if len(ranked) < 2 or ranked[-1][0] == 0:
+        return []
+    order = np.array([j for _, j in ranked])
+    if table.observed is None:
+        correlation = table.correlation[np.ix_(order, order)]
         noise = (0 * levels if levels.all() else np.where(levels > 0, 0, _rounding(rows)))[order]
         found = [_renumbered(each, order) for each in sums_in(correlation, len(rows), noise)]
         return [each for each in found if _is_fault(each, levels)]
     found = []
-    sample = rows[:: -(-len(rows) // _SEARCH_ROWS)]
-    for chosen in _sets_seen_together(sample, names):
-        candidates = order[np.isin(order, np.setdiff1d(chosen, [each.column for each in found]))]
+    sample = np.asfortranarray(rows[:: -(-len(rows) // _SEARCH_ROWS)])
+    for chosen in _sets_seen_together(sample[:, order]):
+        candidates = order[np.sort(chosen)]
+        candidates = candidates[~np.isin(candidates, [each.column for each in found])]
         for guess in _sums_where_complete(sample, candidates, levels):
             confirmed = _sums_where_complete(rows, np.array([*guess.parts, guess.column]), levels)
             found += [each for each in confirmed if each.column == guess.column]
@@ -139,17 +144,17 @@ def _sums_where_complete(rows: np.ndarray, chosen: np.ndarray, levels: np.ndarra
     return [each for each in found if _is_fault(each, levels)]
 
 
-def _sets_seen_together(rows: np.ndarray, names: Sequence[str]) -> Iterator[np.ndarray]:
+def _sets_seen_together(rows: np.ndarray) -> Iterator[np.ndarray]:
     """The columns with fewest gaps; then each column that others explain well, with those."""
     observed = np.asfortranarray(~np.isnan(rows))
     counts = observed.sum(axis=0)
     widest = _seen_together(observed, np.argsort(-counts, kind="stable"))
     yield widest
-    if len(widest) == len(names):
+    if len(widest) == len(counts):
         return
     centred = np.nan_to_num(rows - np.nansum(rows, axis=0) / np.maximum(counts, 1))
     centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-    precision = np.linalg.inv(centred.T @ centred + 1e-3 * np.eye(len(names)))
+    precision = np.linalg.inv(centred.T @ centred + 1e-3 * np.eye(len(counts)))
     own = precision.diagonal()
     for j in np.flatnonzero(own > 1.2):
         closeness = np.abs(precision[j]) / np.sqrt(own)
@@ -182,19 +187,26 @@ def _rounding_shares(columns: np.ndarray) -> np.ndarray:
     shares = np.empty(len(columns), np.float64)
     for j, values in enumerate(columns):
         finest, relative, total, squares = np.inf, np.inf, 0.0, 0.0
+        leading = 1.0
         for value in values:
             total += value - values[0]
             squares += (value - values[0]) ** 2
             if value != 0 and relative > 1e-12:
-                leading = unit = 10.0 ** np.floor(math.log10(abs(value)))
+                leading = unit = _leading_unit(abs(value), leading)
                 slack = abs(value) * (1.2e-7 if np.float32(value) == value else 1e-13)
                 while abs(value - unit * np.rint(value / unit)) > slack and unit > 1e-13 * leading:
                     unit /= 10
                 finest, relative = min(finest, unit), min(relative, unit / leading)
         errors = 0.0
         for value in values if relative > 1e-12 else values[:0]:
-            leading = 10.0 ** np.floor(math.log10(abs(value))) if value != 0 else 0.0
-            errors += max(finest, relative * leading) ** 2 / 12
+            leading = _leading_unit(abs(value), leading) if value != 0 else leading
+            errors += max(finest, relative * leading * (value != 0)) ** 2 / 12
         spread = squares - total * total / len(values)
         shares[j] = errors / spread if spread > 0 else 0.0
     return shares
+
+
+@step
+def _leading_unit(size: float, guess: float) -> float:
+    """The power of ten of the first digit."""
+    return guess if guess <= size < 10 * guess else 10.0 ** np.floor(math.log10(size))

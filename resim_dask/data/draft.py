@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -29,27 +28,28 @@ class Draft:
     def __init__(
         self, frame: pd.DataFrame, choices: Choices, excluded: Sequence[str], target: str | None
     ) -> None:
-        self.target = target
+        self.target, self.size, self.findings = target, len(frame), Findings()
         self.order: list[str] = frame.columns.tolist()
-        self.size, self.findings = len(frame), Findings()
         known = [*self.order, *excluded]
         self.declared, codes = choices.declared(known), choices.codes(known)
-        self.group = None
+        self.groups: Labelled | None = None
         if choices.group is not None:
-            self.group = self.order[Columns(self.order).position(choices.group, "--group")]
-            self.order.remove(self.group)
-            labels = as_labelled(frame[self.group].array)
-            self.groups = without_marks(labels, codes.get(self.group, ()), False, among_words=True)
-            frame = frame.drop(columns=self.group)
-        # The columns of numbers, and those of labels.
-        self.names: list[str] = []
+            group = known[Columns(known).position(choices.group, "--group")]
+            if group in excluded:
+                raise InputError(f"--exclude leaves out the group {group!r}; --group is enough")
+            self.order.remove(group)
+            labels = as_labelled(frame[group].array)
+            self.groups = without_marks(labels, codes.get(group, ()), False, among_words=True)
+            frame = frame.drop(columns=group)
+        self.numbers: dict[str, np.ndarray] = {}
+        self.flags: dict[str, int] = {}
         self.labelled: dict[str, Labelled] = {}
-        self._owns_rows = False
-        self._convert(frame, codes)
-        self.flags = np.frombuffer(screen(self.rows), np.uint8)
-        self._blank(codes, choices.drop_missing)
         # The columns of numbers that may be discrete.
         self.few: dict[str, Labelled] = {}
+        # All the columns as one matrix, for as long as none has changed.
+        self.block: np.ndarray | None = None
+        self._convert(frame, codes)
+        self._blank(codes, choices.drop_missing)
 
     def clean(self, drop_missing: bool) -> None:
         self._leave_out_useless()
@@ -61,24 +61,65 @@ class Draft:
         if drop_missing:
             self._drop_incomplete_rows()
 
-    def _flagged(self, flag: int) -> list[int]:
-        return np.flatnonzero(self.flags & flag).tolist()
+    def _convert(self, frame: pd.DataFrame, codes: dict[str, list[str]]) -> None:
+        if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes):
+            # One layout, however the table was read, so that sums round alike.
+            self.block = np.asfortranarray(frame.to_numpy(np.float64))
+            self.numbers = dict(zip(self.order, self.block.T, strict=True))
+            self.flags = dict(zip(self.order, screen(self.block), strict=True))
+            return
+        for name, (_, cells) in zip(self.order, frame.items(), strict=True):
+            if cells.dtype.kind in "biuf":
+                self._set(name, cells.to_numpy(np.float64, na_value=np.nan))
+                continue
+            declared = self.declared.get(name)
+            column = read_column(name, cells.array, codes.get(name, ()), declared, self.findings)
+            if isinstance(column, Labelled):
+                self.labelled[name] = column
+            elif column is not None:
+                self._set(name, column)
+
+    def _set(self, name: str, values: np.ndarray) -> None:
+        self.numbers[name] = values = np.ascontiguousarray(values)
+        self.flags[name], self.block = screen(values[:, None])[0], None
+
+    def _blank(self, codes: dict[str, list[str]], drop_missing: bool) -> None:
+        """Make gaps of the codes for a missing value, and of infinite values."""
+        for name, column in self.numbers.items():
+            if name in codes:
+                values = np.array([number(code) for code in codes[name]], np.float64)
+                # A code such as 99.9 may have been stored in single precision.
+                if (coded := np.isin(column, [*values, *values.astype(np.float32)])).any():
+                    self._set(name, column := np.where(coded, np.nan, column))
+            if self.flags[name] & GAPS and (infinite := np.isinf(column)).any():
+                self._set(name, np.where(infinite, np.nan, column))
+                if not drop_missing:
+                    self.findings.fault(
+                        f"{name!r} is infinite in {counted(infinite.sum(), 'row')}, first in row "
+                        f"{infinite.argmax() + 1:,}",
+                        missing=map(str, np.unique(column[infinite])),
+                    )
 
     def _gaps(self) -> dict[str, np.ndarray]:
         """Where each column that has any gaps has them."""
-        found = {self.names[j]: np.isnan(self.rows[:, j]) for j in self._flagged(GAPS)}
+        found = {
+            name: np.isnan(column)
+            for name, column in self.numbers.items()
+            if self.flags[name] & GAPS
+        }
         for name, column in self.labelled.items():
             if sum(column.counts) < self.size:
                 found[name] = column.codes < 0
         return {name: where for name, where in found.items() if where.any()}
 
     def _set_wild_values_aside(self) -> None:
-        suspects = [
-            j
-            for j in self._flagged(FAR)
-            if self.declared.get(self.names[j]) not in ("continuous", "categorical")
-        ]
-        if not (wild := find_wild(self.rows, self.names, suspects)):
+        suspects = {
+            name: column
+            for name, column in self.numbers.items()
+            if self.flags[name] & FAR
+            and self.declared.get(name) not in ("continuous", "categorical")
+        }
+        if not (wild := find_wild(suspects, len(self.numbers))):
             return
         rows = wild.rows()
         if len(rows) <= max(1, FEW_ROWS * self.size) and not self._gaps():
@@ -86,9 +127,10 @@ class Draft:
             self._keep_rows(~np.isin(np.arange(self.size), rows))
         else:
             done = "Took wild values for missing"
-            for j, found in wild.cells.items():
-                self._writable()[found, j] = np.nan
-            self.flags = np.frombuffer(screen(self.rows), np.uint8)
+            for name, found in wild.cells.items():
+                values = self.numbers[name].copy()
+                values[found] = np.nan
+                self._set(name, values)
         self.findings.notes.append(
             f"{done}: {wild.text}. --missing declares a code; --kind NAME=continuous keeps a "
             "column's values as they are."
@@ -96,15 +138,16 @@ class Draft:
 
     def _leave_out_useless(self) -> list[str]:
         """Columns that are all but empty, constant or identifiers. Gives the constant ones."""
-        reasons: dict[str, str] = {}
-        for name, where in self._gaps().items():
-            if self.size - where.sum() < min(_FEWEST_VALUES, self.size / 2):
-                reasons[name] = "hardly any row has a value"
-        wanted = (USELESS | (CODED if self.target is None else 0)) & self.flags
+        reasons = {
+            name: "hardly any row has a value"
+            for name, where in self._gaps().items()
+            if self.size - np.count_nonzero(where) < min(_FEWEST_VALUES, self.size / 2)
+        }
+        wanted = USELESS | (CODED if self.target is None else 0)
         self.few = {
-            name: by_value(self.rows[:, j])
-            for j, name in enumerate(self.names)
-            if wanted[j]
+            name: by_value(column)
+            for name, column in self.numbers.items()
+            if self.flags[name] & wanted
             or self.declared.get(name, "continuous") != "continuous"
             or is_identifier_name(name)
         }
@@ -119,12 +162,19 @@ class Draft:
         reasons.pop(self.target or "", None)
         for name in filter(reasons.__contains__, self.order):
             self.findings.leave_out(name, reasons[name])
-        self._drop(set(reasons))
+            self.block = None
+            for columns in (self.numbers, self.labelled, self.few):
+                columns.pop(name, None)
         return constant
+
+    def _is_identifier(self, name: str, column: Labelled) -> bool:
+        if not is_identifier_name(name):
+            return is_row_number(column, name == self.order[0])
+        return len(column.labels) > min(FEW_VALUES, self.size - 1) and are_whole(column.labels)
 
     def _drop_empty_rows(self) -> None:
         gaps = self._gaps()
-        if not gaps or len(gaps) < len(self.names) + len(self.labelled):
+        if not gaps or len(gaps) < len(self.numbers) + len(self.labelled):
             return
         if (empty := np.logical_and.reduce(list(gaps.values()))).any():
             self.findings.notes.append(f"Skipped {counted(empty.sum(), 'row')} without values.")
@@ -150,77 +200,19 @@ class Draft:
         while worst and 2 * (wider := incomplete | gaps[worst[-1]]).sum() <= size:
             incomplete = wider
             worst.pop()
+        mend = f", or keep {size - incomplete.sum():,} rows with {exclude_hint(worst)}"
         raise InputError(
             f"--drop-missing leaves only {count:,} of {size:,} rows, too few for every column to "
-            f"vary. The gaps are in {most}. Do without it, or keep {size - incomplete.sum():,} "
-            f"rows with {exclude_hint(worst)}"
+            f"vary. The gaps are in {most}. Do without it{mend if worst else ''}"
         )
 
-    def _drop(self, names: set[str]) -> None:
-        kept = [name not in names for name in self.names]
-        if not all(kept):
-            self.rows, self.flags = self.rows[:, kept], self.flags[kept]
-            self.names, self._owns_rows = list(compress(self.names, kept)), True
-        for name in names:
-            self.labelled.pop(name, None)
-            self.few.pop(name, None)
-
     def _keep_rows(self, kept: np.ndarray) -> None:
-        self.rows, self._owns_rows = self.rows.T.compress(kept, axis=1).T, True
-        self.size, self.flags = len(self.rows), np.frombuffer(screen(self.rows), np.uint8)
-        for name, column in self.labelled.items():
-            self.labelled[name] = column.at(kept)
-        if self.group is not None:
+        self.size = int(np.count_nonzero(kept))
+        for name, values in self.numbers.items():
+            self._set(name, values[kept])
+        self.labelled = {name: column.at(kept) for name, column in self.labelled.items()}
+        if self.groups is not None:
             self.groups = self.groups.at(kept)
-
-    def _convert(self, frame: pd.DataFrame, codes: dict[str, list[str]]) -> None:
-        # One layout, however the table was read, so that sums round alike.
-        if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes):
-            self.names, self.rows = list(self.order), np.asfortranarray(frame.to_numpy(np.float64))
-            return
-        numbers = {}
-        for name, (_, cells) in zip(self.order, frame.items(), strict=True):
-            if cells.dtype.kind in "biuf":
-                numbers[name] = cells.to_numpy(np.float64, na_value=np.nan)
-                continue
-            declared = self.declared.get(name)
-            column = read_column(name, cells.array, codes.get(name, ()), declared, self.findings)
-            if isinstance(column, Labelled):
-                self.labelled[name] = column
-            elif column is not None:
-                numbers[name] = column
-        self.names, self._owns_rows = list(numbers), True
-        self.rows = np.array(list(numbers.values())).reshape(len(numbers), self.size).T
-
-    def _blank(self, codes: dict[str, list[str]], drop_missing: bool) -> None:
-        """Make gaps of the codes for a missing value, and of infinite values."""
-        changed = False
-        for j in range(len(self.names)) if codes else self._flagged(GAPS):
-            name, column = self.names[j], self.rows[:, j]
-            values = np.array([number(code) for code in codes.get(name, ())], np.float64)
-            # A code such as 99.9 may have been stored in single precision.
-            blank = np.isin(column, [*values, *values.astype(np.float32)])
-            infinite = np.isinf(column) & ~blank
-            if infinite.any() and not drop_missing:
-                self.findings.fault(
-                    f"{name!r} is infinite in {counted(infinite.sum(), 'row')}, first in row "
-                    f"{infinite.argmax() + 1:,}",
-                    missing=map(str, np.unique(column[infinite])),
-                )
-            if (blank := blank | infinite).any():
-                self._writable()[blank, j], changed = np.nan, True
-        if changed:
-            self.flags = np.frombuffer(screen(self.rows), np.uint8)
-
-    def _writable(self) -> np.ndarray:
-        if not self._owns_rows:
-            self.rows, self._owns_rows = self.rows.copy(order="F"), True
-        return self.rows
-
-    def _is_identifier(self, name: str, column: Labelled) -> bool:
-        if not is_identifier_name(name):
-            return is_row_number(column, name == self.order[0])
-        return len(column.labels) > min(FEW_VALUES, self.size - 1) and are_whole(column.labels)
 
 
 def _is_constant(values: Sequence[float]) -> bool:

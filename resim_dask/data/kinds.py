@@ -77,7 +77,7 @@ def is_discrete(column: Labelled) -> bool:
         steps = np.diff(values)
         return bool(np.ptp(steps) < 0.02 * steps.min())
     common = [int(values[k]) for k, count in enumerate(column.counts) if count > 0.02 * size]
-    return common[-1] - common[0] <= _MOST_STEPS * math.gcd(*(each - common[0] for each in common))
+    return common[-1] - common[0] <= _MOST_STEPS * math.gcd(*common)
 
 
 def is_row_number(column: Labelled, first: bool) -> bool:

@@ -18,11 +18,12 @@ _BLOCK = 128
 _BAND = 0.55
 
 
-def screen(rows: np.ndarray) -> bytes:
-    """The flags of each column of float64 rows."""
-    by_column = rows.flags.f_contiguous
-    flags = np.empty(rows.shape[1], np.uint8)
-    _screen(read_only(rows.ravel("F" if by_column else "C")), len(rows), by_column, flags)
+def screen(rows: np.ndarray, sums: np.ndarray | None = None) -> bytes:
+    """The flags of each column of float64 rows. Fills `sums`, which come free."""
+    by_column, flags = rows.flags.f_contiguous, np.empty(rows.shape[1], np.uint8)
+    cells = rows.ravel("F" if by_column else "C")
+    cells.setflags(write=False)
+    _screen(cells, len(rows), by_column, flags, np.empty(len(flags)) if sums is None else sums)
     return flags.tobytes()
 
 
@@ -56,7 +57,9 @@ def is_code(value: float) -> bool:
 
 
 @kernel
-def _screen(cells: np.ndarray, size: int, by_column: bool, flags: np.ndarray) -> None:
+def _screen(
+    cells: np.ndarray, size: int, by_column: bool, flags: np.ndarray, sums: np.ndarray
+) -> None:
     count = len(flags)
     work = np.empty(3 * max(count, _LANES) + FEW_VALUES, np.float64)
     width = _LANES if by_column else count
@@ -74,7 +77,7 @@ def _screen(cells: np.ndarray, size: int, by_column: bool, flags: np.ndarray) ->
             flag |= FAR | GAPS
         elif _may_be_wild(cells, start, stride, size, least, most, whole_sum / size):
             flag |= FAR
-        flags[j] = flag
+        flags[j], sums[j] = flag, whole_sum
 
 
 @step

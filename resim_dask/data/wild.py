@@ -1,7 +1,7 @@
 """Wild values: codes such as -99, and a few values that lie far beyond their column's own tail."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ FEW_ROWS = 0.05
 
 class Wild(NamedTuple):
     # The rows of the wild values in each column that has any.
-    cells: dict[int, np.ndarray]
+    cells: dict[str, np.ndarray]
     # Such as: -99 in 3 rows of 'a'.
     text: str
 
@@ -36,30 +36,29 @@ class Wild(NamedTuple):
         return np.unique(np.concatenate(list(self.cells.values())))
 
 
-def find_wild(rows: np.ndarray, names: Sequence[str], suspects: Iterable[int]) -> Wild | None:
-    """`suspects` are the columns that `screen` did not clear. A value may be NaN."""
+def find_wild(suspects: Mapping[str, np.ndarray], width: int) -> Wild | None:
+    """`suspects` are the columns, of `width` in all, that `screen` did not clear."""
     # The more columns, the more chances of a leap.
-    surprise = _SURPRISE + math.log(max(1, rows.shape[1] / 20))
+    surprise = _SURPRISE + math.log(max(1, width / 20))
     cells, doubtful = {}, {}
-    for j in suspects:
-        column = rows[:, j]
+    for name, column in suspects.items():
         ordered = np.sort(column)
         low, high, doubted = _tame_range(ordered, surprise)
         if low > -np.inf or high < np.inf:
-            cells[j] = np.flatnonzero((column < low) | (column > high))
+            cells[name] = np.flatnonzero((column < low) | (column > high))
         elif doubted == doubted:
-            doubtful[j] = np.flatnonzero(column == doubted)
+            doubtful[name] = np.flatnonzero(column == doubted)
     if doubtful:
         alarms = np.bincount(np.concatenate([*cells.values(), *doubtful.values()]))
-        needed = max(2, rows.shape[1] // 20)
-        cells |= {j: found for j, found in doubtful.items() if alarms[found[0]] >= needed}
+        needed = max(2, width // 20)
+        cells |= {name: found for name, found in doubtful.items() if alarms[found[0]] >= needed}
     if not cells:
         return None
     alike: dict[tuple[str, str], list[str]] = {}
-    for j, found in sorted(cells.items()):
-        values = listed((f"{value:.10g}" for value in np.unique(rows[found, j])), str, 3)
+    for name, found in cells.items():
+        values = listed((f"{value:.10g}" for value in np.unique(suspects[name][found])), str, 3)
         place = f"row {found[0] + 1:,}" if len(found) == 1 else counted(len(found), "row")
-        alike.setdefault((values, place), []).append(names[j])
+        alike.setdefault((values, place), []).append(name)
     texts = (f"{key[0]} in {key[1]} of {listed(found, limit=5)}" for key, found in alike.items())
     return Wild(cells, listed(texts, str))
 

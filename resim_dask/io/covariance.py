@@ -15,14 +15,14 @@ from resim_dask.wording import counted
 
 
 def is_covariance(lines: list[str]) -> bool:
-    first = _content(lines[:2100])
+    first = _content(lines[:100])
     if first and first[0].lower() == "/covariance":
         return True
     if len(first) < 3 or not first[0].isdecimal() or looks_numeric(first[1]):
         return False
     # A table may have a year for a title, but its first row is full and it is not square.
     names, row = _cells(first[1]), _cells(first[2])
-    return len(row) < len(names) or len(first) - 2 == len(names)
+    return len(row) < len(names) or len(_content(lines[:2100])) - 2 == len(names)
 
 
 def read_covariance(path: Path, head: list[str]) -> tuple[Covariance, list[str]]:

@@ -129,9 +129,12 @@ def _with_commented_header(layout: Layout, lines: list[str], separator: str) -> 
     bare = above.lstrip("#/ ")
     readings = [split(above, separator), *(split(bare, mark) for mark in SEPARATORS)]
     # savetxt gives all the numbers of a column as many decimals.
-    cells = [split(line, separator)[0] for line in lines[layout.start :] if line.strip()]
-    decimals = {len(cell.partition(".")[2]) for cell in cells}
-    if above.startswith(("//", "##")) or (len(decimals) == 1 and 0 not in decimals):
+    rows = (split(line, separator) for line in lines[layout.start :] if line.strip())
+    decimals = [
+        {len(cell.partition(".")[2]) for cell in cells} for cells in zip(*rows, strict=False)
+    ]
+    fixed = all(len(each) == 1 for each in decimals) and any(0 not in each for each in decimals)
+    if fixed or above.startswith(("//", "##")):
         readings.insert(0, split(bare, separator))
     for names in readings:
         if len(names) == layout.width and not any(map(looks_numeric, names)):

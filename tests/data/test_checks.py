@@ -1,5 +1,7 @@
 """Faults in a table are handled alike in a DataFrame, an array and a file."""
 
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,24 +26,35 @@ def given(request, tmp_path):
     return given
 
 
+def with_cell(column, row, value):
+    return column.astype(object).mask(column.index == row, value)
+
+
 FAULTS = {
-    "copy": (lambda f: f.assign(f=f.b), "'f' is a copy, up to units, of 'b',.*--exclude f"),
+    "copy": (lambda f: f.assign(f=f.b), "(?s)'f' is a copy, up to units, of 'b',.*--exclude f"),
     "other units": (lambda f: f.assign(f=32 - 1.8 * f.b), "'f' is a copy"),
     "sum": (lambda f: f.assign(f=f.a + 2 * f.d), "'f' is a weighted sum of 'a', 'd',"),
-    "smallest of two": (
-        lambda f: f.assign(f=f.a + f.b + f.c + f.d, g=f.a + f.b + f.c),
-        "'g' is a weighted sum of 'd', 'f',",
+    "rounded total": (lambda f: f.assign(f=(f.a + f.d).round(3)), "'f' is .* 'a', 'd', but for"),
+    "all rounded": (lambda f: f.assign(f=f.a + f.d).round(2), "'f' is a weighted sum of 'a', 'd',"),
+    "sum with gaps": (
+        lambda f: f.assign(f=f.a + f.d).mask(np.eye(50, 6, dtype=bool)),
+        "'f' is a weighted sum of 'a', 'd',",
+    ),
+    "total of items": (
+        lambda f: (f > 0).assign(f=(f > 0).sum(axis=1)),
+        "'f' is a weighted sum of 'a', 'b', 'c', 'd', 'e',",
     ),
     "copy in few rows": (lambda f: f.assign(f=f.b).head(4), "'f' is a copy"),
-    "constant": (lambda f: f.assign(c=7), "constant column: 'c'.*--exclude c"),
-    "constant but for rounding": (lambda f: f.assign(c=f.c + 0.3 - f.c), "constant column: 'c'"),
-    "missing": (lambda f: f.assign(b=f.b.mask(f.index < 3)), "'b' has 3.*47 complete rows"),
-    "infinite": (lambda f: f.assign(b=f.b.mask(f.index < 2, np.inf)), "'b' has 2"),
-    "star": (lambda f: f.assign(b=f.b.astype(object).mask(f.index == 4, "*")), "'b' has 1"),
-    "text": (lambda f: f.assign(b="red"), "'b' has 'red'"),
-    "category": (lambda f: f.assign(b=pd.Categorical(["u", "v"] * 25)), "'b' has 'u'"),
-    "date": (lambda f: f.assign(b=pd.date_range("2020", periods=50)), "'b' has '2020-01-01"),
-    "complex": (lambda f: f.assign(b=f.b + 1j), "'b' has"),
+    "infinite": (lambda f: f.assign(b=f.b.mask(f.index < 2, np.inf)), "'b' is infinite in 2 rows"),
+    "stray": (lambda f: f.assign(b=with_cell(f.b, 6, "<0.5")), "'b' has '<0.5' in row 7"),
+    "many strays": (
+        lambda f: f.assign(b=f.b.astype(object).mask(f.b < 0.5, "<0.5")),
+        "'b' has '<0.5'",
+    ),
+    "stray in a scale": (
+        lambda f: f.assign(b=with_cell(pd.Series(f.index % 5), 6, "refused")),
+        "'b' has 'refused' in row 7",
+    ),
     "huge": (lambda f: f.assign(b=f.b * 1e200), "'b' runs from.*change its units"),
     "same name": (lambda f: f.set_axis(list("abcda"), axis=1), "more than one column is called"),
 }
@@ -60,7 +73,6 @@ def test_faults_are_named(frame, given, fault):
         (np.ones(9), "1 column"),
         (np.ones((3, 3, 3)), "not a table"),
         (None, "0 rows"),
-        (np.ma.masked_equal([[1, 2], [3, 4], [5, 7], [2, 9]], 4), "'X2' has 1"),
         (np.broadcast_to(0.0, (3_000, 20_000)), "more than the limit"),
         (np.corrcoef(np.random.default_rng(0).normal(size=(5, 50))), "correlation matrix"),
     ],
@@ -68,6 +80,36 @@ def test_faults_are_named(frame, given, fault):
 def test_bad_arrays(data, message):
     with pytest.raises(InputError, match=message):
         prepare(data)
+
+
+def test_a_close_relation_is_no_sum(frame, given):
+    assert len(prepare(given(frame.assign(e=frame.a + frame.b + frame.e / 100)))[0].names) == 5
+
+
+def test_one_message_has_every_fault_and_one_mend(given):
+    rng = np.random.default_rng(0)
+    parts = pd.DataFrame(rng.normal(size=(300, 45))).add_prefix("part ")
+    totals = parts.cumsum(axis=1).iloc[:, 1:].add_prefix("up to ")
+    # The stray hides that its column is a copy.
+    odd = {"lab": with_cell(parts["part 3"], 9, "<0.5"), "ratio": np.r_[np.inf, rng.random(299)]}
+    table = given(pd.concat([parts, totals], axis=1).assign(**odd))
+    with pytest.raises(InputError, match="47 faults") as caught:
+        prepare(table)
+    *_, flags, keywords = str(caught.value).splitlines()
+    words, options = shlex.split(flags), eval(f"dict({keywords.removeprefix('In Python: ')})")
+    assert words[1::2] == options["exclude"] + options["missing"]
+    assert prepare(table, **options)[0].names == (*parts, "ratio")
+
+
+def test_drop_missing_is_blamed_for_the_rows_it_takes(frame, given):
+    sparse = frame.assign(died=frame.a > 0.5, year=frame.b.where(frame.a > 0.5) ** 2)
+    with pytest.raises(InputError, match=r"leaves only \d+ of 50 .*50 rows with --exclude year"):
+        prepare(given(sparse), drop_missing=True)
+
+
+def test_masked_values_are_gaps(frame):
+    data = prepare(np.ma.masked_equal(frame.to_numpy(), frame.b[3]))[0]
+    assert np.argwhere(~data.observed).tolist() == [[3, 1]]
 
 
 def test_other_kinds_of_numbers_are_converted(frame, given):
@@ -95,12 +137,10 @@ def test_knowledge_may_name_an_excluded_column(frame):
     assert not constraints.required.any() and "excluded" in notes[0]
 
 
-def test_row_numbers_and_few_values_are_pointed_out(frame):
+def test_what_may_number_the_rows_is_pointed_out(frame):
     assert advise(prepare(frame.assign(a=(frame.a * 9).round()))[0]) == ()
-    odd = frame.assign(id=np.arange(50) * 7 % 50, sex=frame.a > 0, grade=np.arange(50) % 5)
-    counter, few = advise(prepare(odd)[0])
-    assert "'id' looks like a row number" in counter
-    assert "'sex' (2), 'grade' (5)" in few
+    (note,) = advise(prepare(frame.assign(rank=np.arange(50) * 7 % 50))[0])
+    assert "'rank' looks like a row number" in note
 
 
 def test_whites_test_matches_statsmodels(frame):

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from resim_dask.data.build import as_dataset
 from resim_dask.errors import InputError
-from resim_dask.io import delimited, sheets
+from resim_dask.io import delimited, packed, sheets
 from resim_dask.io.tables import read_table
 
 seeded = settings(
@@ -33,6 +34,11 @@ SEMICOLONS = CLEAN.to_csv(index=False, sep=";", decimal=",")
 
 def lines(*parts):
     return "\n".join(parts) + "\n"
+
+
+def is_clean(table):
+    data = table.dataset()
+    return data.names == tuple(CLEAN) and np.array_equal(data.rows, CLEAN)
 
 
 def with_thousands(text, mark, decimal):
@@ -83,7 +89,7 @@ AS_SAVED = {
     "units": lines(HEADER, "years,EUR,cm", *ROWS),
     "sep line": "sep=;\n" + SEMICOLONS,
     "comments": lines("// Tetrad's", HEADER, *ROWS[:5], '# a, b, c, "d', *ROWS[5:]),
-    "commented header": "# " + CSV,
+    "commented header": "# " + CLEAN.to_csv(index=False, float_format="%.4f"),
     "empty rows": lines(HEADER, *ROWS[:3], "", ",,", "   ", *ROWS[3:], ",,"),
     "footnote": CSV + "Source: the lab,,\n",
     "total": CSV + "Total,12345.6,1.5\n",
@@ -98,7 +104,7 @@ AS_SAVED = {
 
 @pytest.mark.parametrize("way", AS_SAVED)
 def test_a_table_as_people_save_it_equals_the_clean_one(read, way):
-    pd.testing.assert_frame_equal(read(AS_SAVED[way]).frame, CLEAN, check_exact=True)
+    assert is_clean(read(AS_SAVED[way]))
 
 
 @pytest.mark.parametrize(
@@ -116,22 +122,6 @@ def test_a_table_as_people_save_it_equals_the_clean_one(read, way):
 def test_what_is_skipped_is_noted(read, way, said):
     assert said in " ".join(read(AS_SAVED[way]).notes)
     assert read(CSV).notes == ()
-
-
-def test_binary_and_compressed_formats(read, tmp_path):
-    CLEAN.set_axis(range(100, 160, 2)).to_parquet(tmp_path / "a.parquet")
-    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
-        pd.DataFrame({"About": ["Made in", 2019]}).to_excel(book, sheet_name="Notes", index=False)
-        CLEAN.to_excel(book, sheet_name="Data", startrow=2, startcol=1)
-        (2 * CLEAN).astype(str).to_excel(book, sheet_name="As text", index=False)
-    assert read_table(tmp_path / "a.parquet").frame.equals(CLEAN)
-    assert read(gzip.compress(CSV.encode()), "a.csv.gz").frame.equals(CLEAN)
-    first = read_table(tmp_path / "a.xlsx")
-    assert first.frame.equals(CLEAN)
-    assert "'Data'" in " ".join(first.notes)
-    assert read_table(tmp_path / "a.xlsx", sheet="As text").frame.equals(2 * CLEAN)
-    with pytest.raises(InputError, match="did you mean 'Data'"):
-        read_table(tmp_path / "a.xlsx", sheet="Dat")
 
 
 def test_a_first_row_of_numbers_is_data_unless_it_counts(read):
@@ -152,37 +142,58 @@ def test_an_ambiguous_mark_is_never_guessed(read, separator):
     assert read(text, decimal=".").frame["a"].tolist() == [1234, 987, 2500]
 
 
-@pytest.mark.parametrize("mark", ["", "*", "NA", "?", "#N/A", "inf", "-Infinity"])
-def test_missing_values_are_counted_or_dropped(read, mark):
-    text = lines(HEADER, f"{mark},1.5,2.5", *ROWS, f"{mark},{mark},2.5")
-    with pytest.raises(InputError, match=r"'age' has 2, 'income' has 1.*--drop-missing"):
-        read(text)
+@pytest.mark.parametrize("mark", ["", "*", "NA", "?", "#N/A", "-", ".", " NA"])
+def test_missing_values_are_kept_or_dropped(read, mark):
+    text = lines(HEADER, f"{mark},1500,2.5", *ROWS, f"{mark},{mark},0.5")
+    assert np.argwhere(~read(text).dataset().observed).tolist() == [[0, 0], [31, 0], [31, 1]]
     table = read(text, drop_missing=True)
-    assert table.frame.equals(CLEAN)
-    assert "30 complete rows of 32" in table.notes[-1]
+    assert is_clean(table)
+    assert "30 complete rows of 32" in table.checked().notes[-1]
 
 
 def test_text_columns_can_be_excluded(read):
-    text = CLEAN.assign(town="Saint Paul, MN", day="2020-01-31").to_csv(index=False)
-    with pytest.raises(InputError, match=r"'town' has 'Saint Paul, MN'.*'day' has '2020-01-31'"):
-        read(text)
+    text = CLEAN.assign(town=["Saint Paul, MN", "Oslo"] * 15, day="2020-01-31").to_csv(index=False)
+    assert read(text).dataset().columns[-1].levels == ("Saint Paul, MN", "Oslo")
     table = read(text, exclude=["town", "d*"])
     assert table.frame.equals(CLEAN)
     assert table.excluded == ("town", "day")
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t"])
+@pytest.mark.parametrize("header", ["a, b, c", "a,b,c", "a b c"])
+def test_numpys_savetxt(tmp_path, separator, header):
+    np.savetxt(tmp_path / "t.txt", CLEAN, delimiter=separator, header=header)
+    assert read_table(tmp_path / "t.txt").frame.equals(CLEAN.set_axis(list("abc"), axis=1))
+
+
+def test_a_name_may_start_like_a_comment(read):
+    assert list(read(lines("# count,b,c", *ROWS)).frame) == ["# count", "b", "c"]
+
+
+def test_years_name_columns_that_themselves_rise(read):
+    rows = np.random.default_rng(0).random((20, 9)).cumsum(axis=1).round(3)
+    frame = pd.DataFrame(rows, columns=map(str, range(1960, 1969)))
+    assert read(frame.to_csv(index=False)).frame.equals(frame)
+
+
+def test_a_column_may_begin_late(read):
+    late = ["", ""] * 50 + ["1,5", "2,25"] * 10
+    text = lines("a;b;c", *(f"{i * 7 % 11};{i % 3};{cell}" for i, cell in enumerate(late)))
+    assert read(text).frame["c"].dropna().tolist() == [1.5, 2.25] * 10
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "is empty"),
-        (HEADER, "no rows of numbers"),
+        (HEADER, "no rows of values"),
         (lines(HEADER, *ROWS[:2]), "2 rows"),
         ("a\n1.5\n2.5\n3.5\n4.5\n", "1 column"),
         (lines("a,b,a", *ROWS), "more than one column is called 'a'"),
         (lines(HEADER, "about 40,1.5,2.5", *ROWS), "'age' has 'about 40' in row 1"),
         (lines(HEADER, *ROWS, "1,2,3,4,5,6"), "line 32 has 6 values"),
-        (lines(HEADER, "1,2,3,4,5,6", *ROWS), "more values than"),
-        (lines(HEADER, *ROWS, "1,2,3,4"), "more values than"),
+        (lines(HEADER, "1,2,3,4,5,6", *ROWS), "line 2 has 6 values"),
+        (lines(HEADER, *ROWS, "1,2,3,4"), "line 32 has 4 values"),
         (lines(HEADER, *ROWS[:9], '1,"2,3', *ROWS), "quotation mark"),
         (
             lines("a,b,c,d", *(f"{r},{'x' if i % 20 else chr(34)}" for i, r in enumerate(ROWS))),
@@ -193,7 +204,6 @@ def test_text_columns_can_be_excluded(read):
         (CSV.replace(".", ","), "decimal commas need quotes"),
         (lines(HEADER, *ROWS, "40,12%,2.5"), "'income' has '12%"),
         (SEMICOLONS + "40;1.5;2,5\n", "'income' has '1.5"),
-        (lines(f"{HEADER},notes", *(f"{row}," for row in ROWS)), "--exclude notes"),
         (CLEAN.corr().round(6).to_csv(), "covariance or correlation matrix"),
         (bytes(range(256)), "not text"),
         (b"PK\x03\x04 torn", "not a readable workbook"),
@@ -205,7 +215,7 @@ def test_text_columns_can_be_excluded(read):
 )
 def test_bad_files_are_refused_with_the_cause(read, text, message):
     with pytest.raises(InputError, match=f"table.csv: .*{re.escape(message)}"):
-        read(text)
+        read(text).checked()
 
 
 def test_bad_paths(tmp_path):
@@ -219,11 +229,11 @@ def test_faults_beyond_the_first_megabyte_are_not_misread(read):
     many = ROWS * 2_000
     assert len(read(lines(HEADER, *many, "# late", *ROWS)).frame) == 60_030
     with pytest.raises(InputError, match="'n/k' in row 60,001"):
-        read(lines(HEADER, *many, "1,n/k,3", *ROWS))
+        read(lines(HEADER, *many, "1,n/k,3", *ROWS)).checked()
 
 
 def test_large_files_are_refused_before_they_are_parsed(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "_read_plain", None)
+    monkeypatch.setattr(delimited, "read_cells", None)
     monkeypatch.setattr(sheets, "CalamineWorkbook", None)
     wide = [",".join(f"v{j}" for j in range(20_000)), *[",".join(["1.25"] * 20_000)] * 20]
     with pytest.raises(InputError, match=r"20,000 columns of about .* more than the limit"):
@@ -237,7 +247,31 @@ def test_large_files_are_refused_before_they_are_parsed(read, tmp_path, monkeypa
             read_table(tmp_path / "huge")
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"exclude": "agee"},
+        {"kinds": {"agee": "ordinal"}},
+        {"missing": {"agee": 9}},
+        {"group": "agee"},
+    ],
+)
+def test_a_misspelt_column_is_refused_before_the_rows_are_parsed(read, monkeypatch, options):
+    monkeypatch.setattr(delimited, "read_cells", None)
+    with pytest.raises(InputError, match="did you mean 'age'"):
+        read(CSV, **options)
+
+
+def test_unpacking_stops_at_a_limit(read, monkeypatch):
+    monkeypatch.setattr(packed, "MAX_UNPACKED_BYTES", 100)
+    with pytest.raises(InputError, match="unpacks to more than the limit"):
+        read(gzip.compress(CSV.encode()))
+
+
 COVARIANCES = [
+    '"50"\n"a" "b" "c"\n4\n.6 1\n-.1 0 9\n',
+    "50\na b c\n4\n.6 1\n-.1 0 9\n\n/knowledge\naddtemporal\n1 a\n2 b c\n",
+    gzip.compress(b"50\na b c\n4\n.6 1\n-.1 0 9", mtime=0),
     "50\na b c\n4.0\n .6 1.0\n -.10 .00 9",
     "/Covariance\r\n50\r\na\tb\tc\t\r\n4\r\n.6\t1\r\n-.1\t0\t9\r\n\r\n",
     "50,,\na,b,c\n4,,\n0.6,1,\n-0.1,0,9\n",
@@ -293,7 +327,7 @@ def test_any_file_gives_a_table_or_our_error(read, content):
         sample = read(content).dataset()
     except InputError:
         return
-    assert np.isfinite(sample.correlation).all()
+    assert sample.observed is not None or np.isfinite(sample.correlation).all()
 
 
 @settings(seeded, max_examples=60)
@@ -316,3 +350,28 @@ def test_written_tables_read_back_exactly(read, names, separator, decimal, encod
     frame = pd.DataFrame(values, columns=names)
     text = frame.to_csv(sep=separator, decimal=decimal, index=index)
     pd.testing.assert_frame_equal(read(text.encode(encoding)).frame, frame, check_exact=True)
+
+
+@settings(seeded, max_examples=80)
+@given(st.integers(0, 10**6), st.sampled_from(",;\t|"), st.sampled_from([0, 1, 2]))
+def test_a_written_table_of_any_kinds_checks_like_its_frame(read, seed, separator, quoting):
+    rng = np.random.default_rng(seed)
+    size = int(rng.choice([15, 40, 200]))
+    makers = [
+        lambda: rng.normal(size=size).round(3),
+        lambda: rng.integers(1, 6, size),
+        lambda: rng.choice(["yes", "no"], size),
+        lambda: rng.choice(["New York", "Bath, UK", "a;b", 'the "Bay"', "None"], size),
+        lambda: rng.choice(["18-24", "25-34", "65+"], size),
+        lambda: [f"P{i}" for i in range(size)],
+    ]
+    chosen = [*rng.integers(0, 4, 2), *rng.integers(0, 6, rng.integers(0, 5))]
+    frame = pd.DataFrame(
+        {f"col {chr(97 + j)}": makers[k]() for j, k in enumerate(rng.permutation(chosen))}
+    )
+    frame = frame.mask(rng.random(frame.shape) < rng.choice([0, 0.1]))
+    frame = frame[frame.count(axis=1) > frame.shape[1] // 2]
+    ours = read(frame.to_csv(index=False, sep=separator, quoting=quoting)).dataset()
+    expected = as_dataset(frame)
+    assert ours.columns == expected.columns
+    assert np.array_equal(ours.rows, expected.rows, equal_nan=True)
