@@ -68,7 +68,7 @@ def choose_design(
     by_chance = _NATS_PER_EDGE + related.sum() / 4
     if _evidence(target, design, dag) < _evidence(target, straight, dag) + by_chance:
         design = straight
-    return Choice(design, dag, misfit)
+    return Choice(design.with_traits(apart=~related & ~flexible.traits["shaped"]), dag, misfit)
 
 
 def _pilot(

@@ -31,6 +31,8 @@ _TRAITS = record(
         ("ranked", np.bool_),
         # Whether its noise may be non-Gaussian.
         ("shaped", np.bool_),
+        # Whether it has no say in how common edges are, having few values and no relations.
+        ("apart", np.bool_),
         # How many of its columns it can use.
         ("usable", np.int64),
         # Its first columns that enter products, and the number of the first among all such.
@@ -95,7 +97,7 @@ class Design(NamedTuple):
     def on_rows(self, data: Dataset) -> "Design":
         """The same model, for other rows of the same variables."""
         made = make_design(data, self.traits["ranked"], self.is_curved)
-        made = made.with_traits(shaped=self.traits["shaped"])
+        made = made.with_traits(shaped=self.traits["shaped"], apart=self.traits["apart"])
         return made.with_products() if self.has_products else made
 
 

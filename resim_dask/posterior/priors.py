@@ -25,11 +25,13 @@ _HIGHEST_RATE = 0.4
 _EDGE_PRIOR_SHAPE = 2.0
 
 
-def edge_count_prior(variables: int, pairs: int) -> np.ndarray:
-    """[e]: the log prior of one choice of e edges among `pairs`, the Beta rate integrated out."""
+def edge_count_prior(variables: int, pairs: int, most: int) -> np.ndarray:
+    """[e], up to `most`: the log prior of one choice of e edges among `pairs`, the Beta rate
+    integrated out."""
     rate = min(_EDGES_PER_VARIABLE * variables / max(pairs, 1), _HIGHEST_RATE)
     absent = _EDGE_PRIOR_SHAPE * (1 / rate - 1)
-    edges = np.arange(pairs)
+    # Edges outside those pairs must not drive the odds above even.
+    edges = np.minimum(np.arange(most), most if most == pairs else pairs // 2)
     odds = (_EDGE_PRIOR_SHAPE + edges) / (absent + pairs - edges - 1)
     return np.concatenate([[0.0], np.cumsum(np.log(odds))])
 

@@ -20,6 +20,7 @@ from resim_dask.posterior.regression import (
 
 _MOST_FREE_PARENTS = 20
 _CANDIDATES = 20
+_APART_TOLL = 1.0
 FREE, FORBIDDEN, REQUIRED = 0, 1, 2
 _REGRESSION = record(
     [("key", np.uint64), ("evidence", np.float64), ("effects", np.uint8, MOST_PARENTS)]
@@ -76,10 +77,7 @@ def new_target(design: Design, constraints: Constraints, tolls: np.ndarray | Non
     np.fill_diagonal(rules, FORBIDDEN)
     required = constraints.required.sum(axis=0)
     most = min(_MOST_FREE_PARENTS, max(design.rows // 4, 1)) + int(required.max())
-    # Required edges say nothing of how common edges are.
-    edge_prior = edge_count_prior(
-        variables, int(np.triu((rules == FREE) | (rules.T == FREE)).sum())
-    )
+    edge_prior, own_tolls = _edge_prior(design.traits["apart"], rules)
     slots = 1 << min(max((200 * variables**2).bit_length(), 12), 20)
     fit, outcomes, flags = new_fit(), new_outcomes(design), np.zeros(1, np.uint8)
     discrete = design.traits["levels"].any()
@@ -93,10 +91,23 @@ def new_target(design: Design, constraints: Constraints, tolls: np.ndarray | Non
         min(most, parent_limit(design.rows)),
         _candidates(design, rules),
         np.concatenate([np.zeros(required.sum()), edge_prior]),
-        np.zeros(rules.shape) if tolls is None else np.array(tolls, np.float64, order="C"),
+        own_tolls if tolls is None else np.array(own_tolls + tolls, order="C"),
         effect_weights(design.rows),
         np.zeros(slots, _REGRESSION),
     )
+
+
+def _edge_prior(apart: np.ndarray, rules: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The log prior by the number of edges, and the tolls on the edges that it overrates.
+
+    Required edges say nothing of how common edges are. Nor do variables that are apart, so that
+    adding one leaves the other edges alone, unless they are over a quarter of the table.
+    """
+    variables, pairs = len(rules), int(np.triu((rules == FREE) | (rules.T == FREE)).sum())
+    counted = variables - min(apart.sum(), (~apart).sum() // 3)
+    share = counted * (counted - 1) / (variables * (variables - 1))
+    prior = edge_count_prior(counted, round(share * pairs), pairs)
+    return prior, _APART_TOLL * (counted < variables) * (apart | apart[:, None])
 
 
 def new_chain(dag: np.ndarray, order: np.ndarray) -> Chain:

@@ -1,5 +1,6 @@
 """The chains against the posterior by enumeration, and the regression against a plain twin."""
 
+from functools import partial
 from itertools import combinations, permutations, product
 
 import numpy as np
@@ -49,7 +50,7 @@ def compiled_scores(target, child, parents):
     return np.array(scores)
 
 
-def enumerate_posterior(scores_of, constraints):
+def enumerate_posterior(scores_of, constraints, edge_prior=None):
     """Every DAG that obeys the knowledge, and its probability: one term per order that it fits."""
     size = len(constraints.required)
     bits, forward = (
@@ -67,7 +68,8 @@ def enumerate_posterior(scores_of, constraints):
         by_slab += np.array([scores_of(child, np.flatnonzero(s & bits)) for s in sets])[which]
     free = ~(constraints.banned() | constraints.required)
     pairs = sum(free[i, j] or free[j, i] for i, j in combinations(range(size), 2))
-    prior = edge_count_prior(size, pairs)[(dags & free).sum(axis=(1, 2))] + np.log(orders)
+    edge_prior = edge_count_prior(size, pairs, pairs) if edge_prior is None else edge_prior
+    prior = edge_prior[(dags & free).sum(axis=(1, 2))] + np.log(orders)
     level = prior + logsumexp(by_slab, axis=1)
     return dags, np.exp(level - logsumexp(level))
 
@@ -111,7 +113,8 @@ def test_draws_match_enumeration(case):
     assert design.is_curved or family != "tanh"
     assert design.traits["shaped"].any() or family != "non-gaussian"
     if design.width > 1 or any(design.traits[t].any() for t in ("shaped", "ranked", "levels")):
-        dags, exact = enumerate_posterior(lambda *f: compiled_scores(target, *f), constraints)
+        prior = target.edge_prior if design.traits["apart"].any() else None
+        dags, exact = enumerate_posterior(partial(compiled_scores, target), constraints, prior)
     else:
         dags, exact = enumerate_posterior(lambda *f: plain_linear_scores(sample, *f), constraints)
 
