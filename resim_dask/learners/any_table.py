@@ -15,7 +15,9 @@ from resim_dask.scores.filling import Filler
 from resim_dask.scores.sets import Fit
 from resim_dask.scores.statistics import Features, features_of, mixed_fit, only_counts
 
-_SCOUTS, _SCOUT_PENALTY, _ERROR = 4, 1.0, 0.02
+_SCOUTS, _SCOUT_PENALTY = 4, 1.0
+# The share of the first filling's error that may remain.
+_ERROR = 0.02
 
 
 def search_table(
@@ -37,17 +39,14 @@ def search_table(
 def _with_gaps(coded: Coded, gaps: np.ndarray, rules: Rules) -> Features:
     """Fill the gaps in the counted variables, and allow for the others' by EM.
 
-    The filling follows a graph among the counted variables, learned anew as it improves
-    (structural EM, Friedman 1998).
+    The filling follows a graph among the counted variables, which is learned anew as the filling
+    improves (structural EM, Friedman 1998).
     """
-    rng = np.random.default_rng(0)
+    rng, moments, counted = np.random.default_rng(0), None, coded.levels
     start_gaps(coded, gaps, rng)
-    moments = (
-        None
-        if (coded.levels > 0).all() and not coded.ordinal.any()
-        else moments_of(coded.values, coded.levels)
-    )
-    counted = features_of(coded, None if moments is None else centred(moments)).counted
+    if coded.ordinal.any() or not counted.all():
+        moments = moments_of(coded.values, coded.levels)
+        counted = features_of(coded, centred(moments)).counted
     doubts = doubts_of(coded.levels, gaps, counted == 0)
     if gaps[counted > 0].any():
         filler = Filler(coded, counted, gaps, doubts, moments, rng)
@@ -57,9 +56,9 @@ def _with_gaps(coded: Coded, gaps: np.ndarray, rules: Rules) -> Features:
     if counted.all():
         return only_counts(counted)
     covariance = covariance_of(coded.values, coded.levels, doubts, moments)
-    return features_of(coded._replace(ordinal=coded.ordinal & (counted == 0)), covariance)._replace(
-        counted=counted
-    )
+    # What was not filled cannot be counted now.
+    settled = coded._replace(ordinal=coded.ordinal & (counted == 0))
+    return features_of(settled, covariance)._replace(counted=counted)
 
 
 def _scout(coded: Coded, counted: np.ndarray, rules: Rules) -> np.ndarray:

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
 
+from resim_dask.errors import InputError
 from resim_dask.jit import inline, kernel, step
 from resim_dask.models.linear_gaussian import cholesky, dot
 
 _ROWS_PER_BLOCK = 512
 _MAX_ROUNDS = 100
+_MAX_FEATURES = 10_000
 
 
 def feature_starts(levels: np.ndarray) -> np.ndarray:
@@ -84,6 +86,11 @@ def energy(
 
 def moments_of(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """The mean products of the features and a last, constant one."""
+    if (features := feature_starts(levels)[-1]) > _MAX_FEATURES:
+        raise InputError(
+            f"the table has {features:,} numbers and levels, more than the limit of "
+            f"{_MAX_FEATURES:,} for a mixed table; leave out some columns with many levels"
+        )
     return np.asarray(sum(rows.T @ rows for _, rows in blocks(values, levels)) / values.shape[1])
 
 
