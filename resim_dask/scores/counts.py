@@ -17,6 +17,7 @@ from resim_dask.jit import inline, kernel, step
 PRIOR_ROWS = 2.0
 # With more intersections than this, it is quicker to go through the rows.
 _MAX_CELLS = 512
+_LOG_GAMMA_PRIOR = math.lgamma(PRIOR_ROWS)
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
@@ -34,7 +35,9 @@ class Counts(NamedTuple):
     # For going through the rows: each one's cell, and a hash table of cells and their counts.
     cells: np.ndarray
     slots: np.ndarray
-    prior: float
+    # [i, j] if j is a function of i. Of two copies, the later is a function of the earlier.
+    determines: np.ndarray
+    kept: np.ndarray
 
 
 def new_counts(values: np.ndarray, levels: np.ndarray) -> Counts:
@@ -42,22 +45,45 @@ def new_counts(values: np.ndarray, levels: np.ndarray) -> Counts:
     first_level = _MAX_CELLS + np.append(0, levels.cumsum())
     bits = np.empty((first_level[-1], -(-size // 512) * 8), np.uint64)
     bits[0], bits[_MAX_CELLS:] = 2**64 - 1, 0
-    _pack(values, levels, first_level, bits)
+    determines = np.zeros((variables, variables), np.bool_)
+    _pack(values, levels, first_level, bits, determines)
     ends = np.arange(variables + 2)
     slots = np.zeros((2 << size.bit_length(), 2), np.int64)
     sizes, held = np.full(_MAX_CELLS, size), np.full(variables + 1, -1)
-    cells = np.empty(size, np.int64)
-    return Counts(values, levels, first_level, bits, sizes, held, ends, cells, slots, PRIOR_ROWS)
+    cells, kept = np.empty(size, np.int64), np.empty(variables, np.int64)
+    return Counts(
+        values, levels, first_level, bits, sizes, held, ends, cells, slots, determines, kept
+    )
 
 
 @kernel
 def _pack(
-    values: np.ndarray, levels: np.ndarray, first_level: np.ndarray, bits: np.ndarray
+    values: np.ndarray,
+    levels: np.ndarray,
+    first_level: np.ndarray,
+    bits: np.ndarray,
+    determines: np.ndarray,
 ) -> None:
     for variable in range(len(values)):
         column, own = values[variable], bits[first_level[variable] :]
         for row in range(len(column) if levels[variable] else 0):
             own[np.uint32(column[row]), row >> 6] |= np.uint64(1) << np.uint64(row & 63)
+        images = np.empty(levels[variable], np.float64)
+        for other in range(len(values)):
+            if (0, 0) < (levels[other], -other) < (levels[variable], -variable):
+                determines[variable, other] = _is_function(column, values[other], images)
+
+
+@step
+def _is_function(given: np.ndarray, follows: np.ndarray, images: np.ndarray) -> bool:
+    for level in range(len(images)):
+        images[level] = -1
+    for row in range(len(given)):
+        level = np.uint32(given[row])
+        if images[level] >= 0 and images[level] != follows[row]:
+            return False
+        images[level] = follows[row]
+    return True
 
 
 @intrinsic
@@ -70,12 +96,31 @@ def _ones(_context: Any, _word: Any) -> Any:
 
 @step
 def log_likelihood(counts: Counts, members: np.ndarray) -> float:
-    """Of one or more variables."""
-    prior = counts.prior
+    """Of one or more variables.
+
+    One that is a function of another costs only the naming of its level for each of the other's.
+    BDeu itself would reward a parent that repeats another, for thinning the prior (Suzuki 2017).
+    """
+    count, total = 0, 0.0
+    for member in members:
+        fewest = 0
+        for other in members:
+            if counts.determines[other, member] and not 0 < fewest < counts.levels[other]:
+                fewest = counts.levels[other]
+        if fewest:
+            total -= fewest * math.log(counts.levels[member])
+        else:
+            counts.kept[count], count = member, count + 1
+    return total + _bdeu(counts, counts.kept[:count])
+
+
+@inline
+def _bdeu(counts: Counts, members: np.ndarray) -> float:
+    prior = PRIOR_ROWS
     for member in members:
         prior = max(prior / counts.levels[member], 1e-300)
     depth, base = len(members) - 1, math.lgamma(prior)
-    total = math.lgamma(counts.prior) - math.lgamma(counts.prior + len(counts.cells))
+    total = -_log_rising(PRIOR_ROWS, _LOG_GAMMA_PRIOR, len(counts.cells))
     for at in range(depth):
         if counts.held[at] != members[at] and not _split(counts, at, members[at]):
             return total + _by_rows(counts, members, prior, base)

@@ -101,7 +101,7 @@ def test_codes_taken_for_ordinal_are_counted_where_their_order_means_nothing():
     assert learn_graph(Dataset((Column("a", "ordinal", (0, 1, 2)), Column("b")), 1000, rows)).edges
 
 
-@pytest.mark.parametrize("family", ["linear", "binary", "categorical", "mixed"])
+@pytest.mark.parametrize("family", ["linear", "binary", "categorical"])
 def test_gaps_that_depend_on_a_common_effect_make_no_edge_between_its_causes(family):
     """Among the complete rows the causes are dependent."""
     collider = np.zeros((3, 3), bool)
@@ -115,6 +115,17 @@ def test_gaps_that_depend_on_a_common_effect_make_no_edge_between_its_causes(fam
         right += not joined(learn_graph(table.with_rows(rows)))[0, 1]
         dropped += not joined(learn_graph(table.with_rows(rows[~np.isnan(rows[:, 0])])))[0, 1]
     assert right == 6 > dropped
+
+
+@pytest.mark.parametrize("gapped", ["treated", "age"])
+def test_nor_between_a_category_and_a_number(gapped):
+    rng = np.random.default_rng(9)
+    treated, age = rng.random(20_000) < 0.4, rng.normal(size=20_000)
+    outcome = 2 * treated + age + rng.normal(size=20_000)
+    frame = pd.DataFrame({"treated": treated * 1.0, "age": age, "outcome": outcome})
+    frame.loc[(rng.random(20_000) < 0.7) & (outcome > 1), gapped] = np.nan
+    assert len(learn_graph(frame).edges) == 2
+    assert len(learn_graph(frame.dropna()).edges) == 3
 
 
 @pytest.mark.parametrize("family", ["linear", "binary", "categorical", "mixed"])

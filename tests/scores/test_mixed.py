@@ -33,10 +33,13 @@ def plain_likelihood(coded, members):
     size, total = coded.values.shape[1], 0.0
     counted = [each for each in members if coded.levels[each]]
     numbers = coded.values[[each for each in members if not coded.levels[each]]].T
-    if counted:
-        counts = np.unique(coded.values[counted], axis=1, return_counts=True)[1]
-        prior = PRIOR_ROWS / coded.levels[counted].prod()
-        total = (gammaln(counts + prior) - gammaln(prior)).sum()
+    # Variable 1 is a function of variable 3.
+    free = [each for each in counted if each != 1 or 3 not in counted]
+    total -= (free != counted) * coded.levels[3] * np.log(coded.levels[1])
+    if free:
+        counts = np.unique(coded.values[free], axis=1, return_counts=True)[1]
+        prior = PRIOR_ROWS / coded.levels[free].prod()
+        total += (gammaln(counts + prior) - gammaln(prior)).sum()
         total += gammaln(PRIOR_ROWS) - gammaln(PRIOR_ROWS + size)
     levels = [coded.values[each] == k for each in counted for k in range(coded.levels[each])]
     design = np.column_stack([np.ones(size), *levels])
