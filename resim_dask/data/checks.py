@@ -78,8 +78,10 @@ def as_frame(data: Any) -> Any:
         ) from None
     unnamed = not isinstance(data, pd.DataFrame) and isinstance(frame.columns, pd.RangeIndex)
     given = frame.columns.tolist()
-    labels = list(default_names(len(given)) if unnamed else map(str, given))
-    return frame if labels == given else frame.set_axis(labels, axis="columns")
+    if all(type(label) is str for label in given):
+        return frame
+    labels = default_names(len(given)) if unnamed else map(str, given)
+    return frame.set_axis(list(labels), axis="columns")
 
 
 def to_numbers(column: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Reading a column that is not plain numbers: as numbers, as labels, or as no variable at all."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -24,8 +25,10 @@ _DATE = re.compile(
     rf"(?i)(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|(19|20)\d\d[-/ ]?([-/][01]\d|q[1-4])|\d\d?:\d\d\b.*"
     rf"|\d\d?[- .]*{_MONTH}([- .,]*\d{{2,4}})?|{_MONTH}[- .]*\d[-\d, ]+)([ t]\d\d?:.*)?"
 )
-# A number with something about it, such as <0.5 or 12%.
-_NEARLY_NUMBER = re.compile(r"[<>≤≥=~$€£¥ ]*[-+]?[\d.,]*\d[\d.,]* ?(%|\(unlike the other rows\))?")
+# A number with something about it, such as <0.5, 12%, (3.1) or 70 kg.
+_NEARLY_NUMBER = re.compile(
+    r"[(<>≤≥=~$€£¥ ]*[-+]?[\d.,]*\d[\d.,]*( ?[-%)]| [A-Za-zµ°/]{1,6}| \(unlike the other rows\))?"
+)
 _LETTERED = re.compile(r"[A-Za-z]\d+|\d+[A-Z]")
 # Words in fewer of a column's cells than this are taken for slips among its numbers.
 _STRAY_SHARE = 0.05
@@ -135,14 +138,19 @@ def as_labelled(cells: Any) -> Labelled:
         except TypeError:
             codes, labels = pd.Series(cells).map(str, na_action="ignore").factorize()
         ordered = False
-    plain = [each if isinstance(each, float) else str(each).strip() for each in labels.tolist()]
+    plain = [each if isinstance(each, float) else _tidy(str(each)) for each in labels.tolist()]
     return Labelled.of(codes, plain, ordered)
+
+
+def _tidy(label: str) -> str:
+    """Labels that look alike are alike."""
+    return " ".join(unicodedata.normalize("NFC", label).split())
 
 
 def without_marks(
     column: Labelled, codes: Sequence[str], is_category: bool, among_words: bool = False
 ) -> Labelled:
-    """Gaps for what stands for one, and one label for those that differ by spaces around them."""
+    """Gaps for what stands for one, and one label for those that are the same."""
     marks = {""} if is_category else set(_MISSING)
     if among_words:
         # None is a degree of damage, and a dash is the opposite of a plus or a tick.

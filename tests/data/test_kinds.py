@@ -36,6 +36,7 @@ def column_of(frame, values, **options):
         ([2.5, 70], "binary"),
         ([True, False], "binary"),
         (["yes", " no", "no "], "binary"),
+        (["São Paulo", "Sa\u0303o\xa0Paulo", "Rio"], "binary"),
         ([1, 2, 3, 4, 5], "ordinal"),
         ([0, 0.5, 1, np.nan], "ordinal"),
         ([1, 10, 100], "continuous"),
