@@ -62,7 +62,9 @@ def read_covariance(path: Path, head: list[str]) -> tuple[Covariance, list[str]]
 
 def _content(lines: list[str]) -> list[str]:
     """A spreadsheet pads short lines with separators, and R quotes the sample size."""
-    stripped = (line.replace("\xa0", " ").strip().rstrip(",; \t") for line in lines if not is_comment(line))
+    stripped = (
+        line.replace("\xa0", " ").strip().rstrip(",; \t") for line in lines if not is_comment(line)
+    )
     return [re.sub(r'^"([0-9]+)"$', r"\1", line) for line in stripped if line]
 
 

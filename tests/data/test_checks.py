@@ -52,7 +52,10 @@ FAULTS = {
         "'b' has '<0.5'",
     ),
     "units": (lambda f: f.assign(b=f.b.map("{:.2f} kg".format)), "'b' has '.* kg'"),
-    "brackets": (lambda f: f.assign(b=f.b.round(2).astype(str).str.replace(r"-(.*)", r"(\1)", regex=True)), r"'b' has '\("),
+    "brackets": (
+        lambda f: f.assign(b=f.b.round(2).astype(str).str.replace(r"-(.*)", r"(\1)", regex=True)),
+        r"'b' has '\(",
+    ),
     "stray in a scale": (
         lambda f: f.assign(b=with_cell(pd.Series(f.index % 5), 6, "refused")),
         "'b' has 'refused' in row 7",
