@@ -129,7 +129,7 @@ def test_a_case_job_gives_advice_and_marks_a_repaired_graph(tmp_path):
     study = load_study(
         {"study": "case", "data": str(tmp_path / "mine.csv"), "scenarios": scenarios}
     )
-    assert sum("looks like a row number" in note for note in study.notes) == 1
+    assert sum("an identifier is no variable" in note for note in study.notes) == 1
     cells = [cell(study, "fsim", scenario=scenario) for scenario in (0, 1)]
     assert [(each["repaired"], each["invalid_iterations"]) for each in cells] == [(0, 0), (1, 10)]
 
