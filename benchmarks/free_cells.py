@@ -52,7 +52,7 @@ def main(cube: str, store: str, replicates: str) -> None:
         {name: real[name].values[cell] for name in layout.variables}
         for cell in range(real.sizes["replicate"])
     ]
-    with local_client(2, processes=False) as client:
+    with local_client(2) as client:
         started, worked = time.perf_counter(), time.process_time()
         run_study(FreeCells(layout, paper.job(), pool), store, client)
         times = time.perf_counter() - started, time.process_time() - worked

@@ -51,7 +51,7 @@ def run(
     # A batch system's or a container's request to stop gets the same clean-up as Ctrl-C.
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        failed = runner.run(study, location, options)
+        failed, stored = runner.run(study, location, options)
     except KeyboardInterrupt:
         note("Stopped. Finished cells are stored; the same command resumes.")
         raise typer.Exit(130) from None
@@ -59,7 +59,7 @@ def run(
         signal.signal(signal.SIGTERM, handler)
     from resim_dask.report.text import summary_text
 
-    print(summary_text(read_cube(location, chunked=False)))
+    print(summary_text(read_cube(location, chunked=False, stored=stored)))
     if failed:
         note(_status_text(read_status(location)))
         raise typer.Exit(1)

@@ -64,10 +64,11 @@ def run_study(
         }
     )
     study, location = _study_of(job), locate(job, store)
-    if failed := run(study, location, options, client):
+    failed, stored = run(study, location, options, client)
+    if failed:
         message = f"{counted(failed, 'cell')} failed; `resim status {location}` says why"
         warnings.warn(message, stacklevel=2)
-    return read_cube(location)
+    return read_cube(location, stored=stored)
 
 
 def study_graph(job: "Job | Study", *, timeout: float = 3600) -> "xarray.Dataset":

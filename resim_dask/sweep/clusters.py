@@ -29,6 +29,9 @@ _LOCAL_SETTINGS = {
     # It would have every large array handed back to the system, and asked for again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
+# For a worker's own process. Its imports make millions of objects and no garbage, which Python
+# would scan as it starts and again as it exits.
+_RARE_COLLECTIONS = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze)"
 
 
 @contextmanager
@@ -88,6 +91,7 @@ def local_client(
             worker_dashboard_address=None,
             scheduler_kwargs={"dashboard": dashboard},
             memory_limit=None,
+            preload=[_RARE_COLLECTIONS] if processes else [],
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster, set_as_default=False, direct_to_workers=True) as client,

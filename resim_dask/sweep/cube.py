@@ -13,13 +13,16 @@ if TYPE_CHECKING:
     import xarray
 
 
-def read_cube(location: Location, chunked: bool = True) -> "xarray.Dataset":
+def read_cube(
+    location: Location, chunked: bool = True, stored: Stored | None = None
+) -> "xarray.Dataset":
+    """`stored` spares checking the store again."""
     # Imported late, since `resim status` needs no xarray.
     from resim_dask.sweep import labelled
 
     if (root := open_root(location)) is None:
         raise _nothing_at(location)
-    if RECORD in root and (stored := Stored.read(location, root)):
+    if RECORD in root and (stored := stored or Stored.read(location, root)):
         return labelled.open_stored(stored, chunked)
     with location.explaining("read"):
         return labelled.open_exported(root, chunked)

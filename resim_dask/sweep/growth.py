@@ -47,15 +47,17 @@ def grow(location: Location, plan: Plan) -> dict[str, zarr.Array]:
     return arrays
 
 
-def upgrade(location: Location) -> None:
-    """Bring a store to today's format, for a run that has nothing to compute."""
-    if (root := open_root(location)) is not None and format_1.METHOD in root:
-        from resim_dask.sweep.lock import writer_lock
+def upgrade(location: Location) -> bool:
+    """Bring a store to today's format, for a run with nothing to compute. False if it was."""
+    if (root := open_root(location)) is None or format_1.METHOD not in root:
+        return False
+    from resim_dask.sweep.lock import writer_lock
 
-        with writer_lock(location), location.explaining("write to"):
-            location.tidy()
-            if stored := Stored.read(location):
-                _migrate(stored)
+    with writer_lock(location), location.explaining("write to"):
+        location.tidy()
+        if stored := Stored.read(location):
+            _migrate(stored)
+    return True
 
 
 def _migrate(stored: Stored) -> None:

@@ -7,6 +7,7 @@ from resim_dask.sweep.location import Location
 from resim_dask.sweep.options import RunOptions
 from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.protocol import Study
+from resim_dask.sweep.store import Stored
 from resim_dask.wording import note
 
 if TYPE_CHECKING:
@@ -15,18 +16,18 @@ if TYPE_CHECKING:
 
 def run(
     study: Study, location: Location, options: RunOptions, client: "Client | None" = None
-) -> int:
-    """Returns the number of cells that failed."""
+) -> tuple[int, Stored | None]:
+    """The number of cells that failed; and the store as it was read, if nothing changed it."""
     # A first look without the lock, so that a refusal or a finished job touches nothing.
-    if Plan.make(study, location).missing:
+    if (plan := Plan.make(study, location)).missing:
         # Imported late, since a finished job needs no cluster.
         from resim_dask.sweep.feeder import compute
         from resim_dask.sweep.lock import writer_lock
 
         with writer_lock(location) as check_lock:
             if (plan := Plan.make(study, location)).missing:
-                return compute(plan, location, options, client, check_lock)
-    upgrade(location)
+                return compute(plan, location, options, client, check_lock), None
+    upgraded = upgrade(location)
     if options.progress:
         note(f"Nothing to compute: {location} holds the job's cells.")
-    return 0
+    return 0, None if upgraded else plan.stored
