@@ -1,6 +1,7 @@
 import pytest
 
 from resim_dask import run_study
+from resim_dask.sweep import host
 from resim_dask.sweep.clusters import local_client
 from tests.sweep.support import THOROUGH
 
@@ -9,6 +10,13 @@ from tests.sweep.support import THOROUGH
 def client():
     with local_client(2, processes=False) as client:
         yield client
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_study():
+    """A lazy cube cannot say when it is done with its study, which then stays for a while."""
+    for token in list(host._hosts):
+        host.forget(token)
 
 
 @pytest.fixture

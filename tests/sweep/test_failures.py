@@ -151,8 +151,11 @@ def test_during_a_run_readers_see_whole_cells_writers_are_refused_and_ctrl_c_kee
         listening = [c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"]
         assert set(listening) == {"127.0.0.1"}
         children, before = process.children(recursive=True), count_done(store)
+        # Python's own helper ends only on seeing the driver gone.
+        trackers = [child for child in children if "resource_tracker" in " ".join(child.cmdline())]
         driver.send_signal(signal.SIGINT)
         driver.wait(20)
+    wait_until(lambda: gone(trackers), 10)
     assert children and gone(children)
     assert before <= count_done(store) < 2400
     toy = toy.but(pause=0, faults={})
