@@ -123,7 +123,7 @@ def test_a_case_job_gives_advice_and_marks_a_repaired_graph(tmp_path):
         ring = np.roll(np.eye(4, dtype=bool), 1, axis=0)
         return ring | ring.T
 
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)), columns=[*"abc"])
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 4)), columns=[*"abcd"])
     frame.to_csv(tmp_path / "mine.csv", index_label="id")
     scenarios = {"learner": ["fges", square]}
     study = load_study(
