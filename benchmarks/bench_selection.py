@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn import config_context
-from sklearn.linear_model import LassoCV, lars_path_gram, lasso_path
+from sklearn.linear_model import LassoCV, LogisticRegression, lars_path_gram, lasso_path
 
 from benchmarks.harness import Row, ratio, resim, seconds, within
 from resim_dask import BayesSelector, FastForwardSelector, PseudoLassoSelector
@@ -22,11 +22,15 @@ SELECTORS = {
     "fast-forward": FastForwardSelector,
     "pseudo-lasso": PseudoLassoSelector,
 }
-SHAPES = [(500, 50), (1_000_000, 20), (5_000, 1_000), (150, 10_000)]
+# Rows, predictors and classes.
+SHAPES = [(500, 50, 0), (1_000_000, 20, 0), (5_000, 1_000, 0), (150, 10_000, 0)]
+SHAPES += [(500, 50, 2), (10_000, 50, 2), (150, 10_000, 2)]
 
 
-def simulate(rows, predictors):
-    scenario = RegressionScenario(samples=rows, predictors=predictors, r_squared=0.8)
+def simulate(rows, predictors, classes):
+    scenario = RegressionScenario(
+        samples=rows, predictors=predictors, r_squared=0.8, classes=classes
+    )
     return scenario.simulate(np.random.default_rng(0))
 
 
@@ -73,6 +77,34 @@ def tuned_scikit_learn(x, y, depth):
     return real[:, criterion(real.sum(axis=0), rate, count).argmax()]
 
 
+def logistic_scikit_learn(x, y, penalties):
+    """liblinear without input checks, and only at the penalties that our own paths go down to."""
+    x, rng, count = standardised(x, y)[0], np.random.default_rng(0), x.shape[1]
+
+    def supports(table):
+        options = {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 100, "tol": 1e-3}
+        fits = (LogisticRegression(C=1 / len(y) / each, **options) for each in penalties)
+        return np.array([fit.fit(table, y).coef_[0] != 0 for fit in fits])
+
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        copies = (np.hstack([x, rng.permutation(x)]) for _ in range(PERMUTATIONS))
+        real, rate = supports(x), np.mean([supports(each)[:, count:] for each in copies], (0, 2))
+    return real[criterion(real.sum(axis=1), rate, count).argmax()]
+
+
+def logistic() -> Iterator[Row]:
+    x, y = RegressionScenario(samples=500, classes=2).simulate(np.random.default_rng(0))
+    fitted = PseudoLassoSelector().fit(x, y)
+    penalties = fitted.path_["penalty"][fitted.path_["permutations"] == PERMUTATIONS]
+
+    def checked():
+        assert (logistic_scikit_learn(x, y, penalties) == fitted.support_).all()
+
+    ours = seconds(lambda: PseudoLassoSelector().fit(x, y))
+    what = "logistic pseudo-lasso, 500 × 50, B = 500"
+    yield ratio(what, ours, "`LogisticRegression`", seconds(checked, warm=False), 20)
+
+
 def against_scikit_learn() -> Iterator[Row]:
     x, y = RegressionScenario(samples=500).simulate(np.random.default_rng(0))
     fitted = PseudoLassoSelector().fit(x, y)
@@ -94,20 +126,22 @@ def against_scikit_learn() -> Iterator[Row]:
 
 
 def by_size(folder: Path) -> Iterator[Row]:
-    for rows, predictors in SHAPES:
-        (x, y), file = simulate(rows, predictors), folder / "table.parquet"
+    for rows, predictors, classes in SHAPES:
+        (x, y), file = simulate(rows, predictors, classes), folder / "table.parquet"
         frame = pd.DataFrame(x).add_prefix("x")
         pd.concat([frame, pd.Series(y, name="y")], axis=1).to_parquet(file)
         for name, selector in SELECTORS.items():
-            what = f"{name}, {rows:,} × {predictors:,}"
+            what = f"{name}, {rows:,} × {predictors:,}" + ", two classes" * bool(classes)
             fit = partial(selector().fit, frame, y)
-            yield within(f"{what}: `fit`", seconds(fit, 0.3, warm=rows == 500))
+            limit = 2 if predictors == 10_000 else None
+            yield within(f"{what}: `fit`", seconds(fit, 0.3, warm=rows == 500), limit)
             command = partial(resim, "select", file, "--target", "y", "--method", name)
             yield within(f"{what}: `resim select` on Parquet", seconds(command, 0, warm=False))
 
 
 def run() -> Iterator[Row]:
     yield from against_scikit_learn()
+    yield from logistic()
     with tempfile.TemporaryDirectory() as folder:
         yield from by_size(Path(folder))
         job = partial(resim, "run", "selection", "--store", Path(folder, "cube"), "--workers", 2)

@@ -10,14 +10,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from resim_dask.cli.options import DataFile, Decimal, DropMissing, Exclude, Seed, Sheet
+from resim_dask.cli.options import (
+    DataFile,
+    Decimal,
+    DropMissing,
+    Exclude,
+    Group,
+    Kinds,
+    Missing,
+    Seed,
+    Sheet,
+)
 from resim_dask.cli.output import JsonFlag, print_json, print_notes
 from resim_dask.errors import InputError
 from resim_dask.wording import note
 
 if TYPE_CHECKING:
-    from resim_dask.io.tables import Table
-    from resim_dask.selection.problem import Problem
+    from resim_dask.data.table import Table
     from resim_dask.selection.result import Method
 
 app = typer.Typer()
@@ -34,7 +43,10 @@ def select(
         str, Option(metavar="M", help="bayes, fast-forward, pseudo-lasso or lasso-cv.")
     ] = "bayes",
     draws: Annotated[
-        int | None, Option(metavar="N", help="bayes: Gibbs scans.  [default: 1000]")
+        int | None, Option(metavar="N", help="bayes: the fewest draws.  [default: 1000]")
+    ] = None,
+    chains: Annotated[
+        int | None, Option(metavar="N", help="bayes: chains that must agree.  [default: 4]")
     ] = None,
     false_selection_rate: Annotated[
         float | None, Option(metavar="R", help="fast-forward: aim at this share of noise, not F1.")
@@ -52,6 +64,9 @@ def select(
     seed: Seed = 0,
     exclude: Exclude = None,
     drop_missing: DropMissing = False,
+    kind: Kinds = None,
+    missing: Missing = None,
+    group: Group = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     plot: Annotated[
@@ -62,13 +77,17 @@ def select(
     """Which columns have an effect on the target?"""
     import numpy as np
 
-    from resim_dask.cli.options import check_output
+    from resim_dask.data.advice import kind_notes
+    from resim_dask.io.files import check_output
     from resim_dask.io.tables import read_table
     from resim_dask.report.selection_text import selection_document, selection_text
+    from resim_dask.selection.answer import answer
+    from resim_dask.selection.bayes import CHAINS
     from resim_dask.selection.problem import MAX_PREDICTORS
 
     options = {
         "draws": draws,
+        "chains": CHAINS if chains is None and method == "bayes" else chains,
         "false_selection_rate": false_selection_rate,
         "permutations": permutations,
         "pseudovariables": pseudovariables,
@@ -82,15 +101,23 @@ def select(
             raise InputError(f"--plot {plot} should end in one of {', '.join(_PLOT_SUFFIXES)}")
         check_output(plot, [data])
     table = read_table(
-        data, exclude or (), drop_missing, sheet, decimal, max_columns=MAX_PREDICTORS + 1
+        data,
+        exclude or (),
+        drop_missing,
+        sheet,
+        decimal,
+        max_columns=MAX_PREDICTORS + 1,
+        kinds=kind,
+        missing=missing,
+        group=group,
     )
-    problem, names, target, notes = _problem(table, target)
-    print_notes(notes)
+    target = _target(table, target)
     with _stopped_at_once():
-        selection = selector.select(problem, np.random.default_rng(seed), _progress())
+        found = answer(table, target, selector, np.random.default_rng(seed), _progress())
+    print_notes(kind_notes(found.data) + found.notes)
     heading = {
         "target": target,
-        "rows": problem.size,
+        "rows": found.rows,
         "method": method,
         "settings": {
             **selector.model_dump(exclude={"name"}),
@@ -98,7 +125,7 @@ def select(
             "excluded": list(table.excluded),
         },
     }
-    document = heading | selection_document(selection, names) | {"notes": notes}
+    document = heading | selection_document(found)
     if json:
         print_json(document)
     else:
@@ -107,7 +134,7 @@ def select(
         from resim_dask.report.export import save
         from resim_dask.report.tuning_path import tuning_path
 
-        save(tuning_path(selection.path, method), plot)
+        save(tuning_path(found.selection.path, method), plot)
 
 
 def _method(name: str, options: dict[str, Any]) -> "Method":
@@ -122,32 +149,15 @@ def _method(name: str, options: dict[str, Any]) -> "Method":
     return kind.parse(options)
 
 
-def _problem(table: "Table", target: str) -> tuple["Problem", list[str], str, list[str]]:
-    """The problem, its predictors' and its target's names, and notes for the user."""
-    import numpy as np
-
-    from resim_dask.data.advice import row_number_notes
+def _target(table: "Table", target: str) -> str:
+    """As the table spells it."""
     from resim_dask.graphs.names import Columns
-    from resim_dask.selection.problem import from_covariance, from_rows
 
     if Columns(table.excluded).find(target) is not None:
         raise InputError(f"--exclude leaves out the target {target!r}; keep it in")
     frame: Any = table.frame
     names = list(table.covariance.names if table.covariance else frame.columns)
-    position = Columns(names).position(target, "--target")
-    target, notes = names.pop(position), list(table.notes)
-    if table.covariance:
-        # This refuses a matrix that no data could have.
-        table.dataset()
-        order = [*np.delete(np.arange(len(names) + 1), position), position]
-        matrix = table.covariance.matrix[np.ix_(order, order)]
-        problem = from_covariance(matrix, table.covariance.size, names, target)
-    else:
-        rows = frame.to_numpy()
-        x = np.delete(rows, position, axis=1) if position < len(names) else rows[:, :-1]
-        problem = from_rows(x, rows[:, position], names, target)
-        notes += row_number_notes(names, x)
-    return problem, names, target, [*notes, *problem.notes]
+    return str(names[Columns(names).position(target, "--target")])
 
 
 @contextmanager

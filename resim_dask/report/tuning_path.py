@@ -16,7 +16,7 @@ _TITLES = {
     "criterion": "Tuning criterion (not the F1 achieved)",
     "false_selection_rate": "Estimated share of noise among the selected",
     "expected_f1": "Posterior expected F1",
-    "cv_error": "Cross-validated squared error",
+    "cv_error": "Cross-validated error",
     "noise_rate": "Rate at which noise enters",
     "probability": "Inclusion probability of the last one in",
 }

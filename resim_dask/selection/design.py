@@ -33,9 +33,10 @@ def from_products(gram: np.ndarray, target_products: np.ndarray) -> Design:
     )
 
 
-def from_columns(columns: np.ndarray, target: np.ndarray) -> Design:
+def from_columns(columns: np.ndarray, target: np.ndarray, lazy: bool = False) -> Design:
+    """If `lazy`, a row of the Gram matrix is computed only once a kernel needs it."""
     columns, count = np.ascontiguousarray(columns), len(columns)
-    if count <= WHOLE_GRAM:
+    if count <= WHOLE_GRAM and not lazy:
         return from_products(columns @ columns.T, columns @ target)._replace(columns=columns)
     slots = min(count, _CACHED_CELLS // count)
     squares = np.einsum("ij,ij->i", columns, columns)

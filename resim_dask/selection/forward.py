@@ -1,12 +1,14 @@
 """Forward selection, tuned without pseudovariables as in Fast FSR (Boos, Stefanski and Wu 2009)."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 import numpy as np
 from pydantic import Field
 from scipy.special import fdtrc
 
 from resim_dask.jit import kernel
+from resim_dask.selection.block_steps import EXACT_FIT, block_steps
 from resim_dask.selection.criterion import (
     LEVEL,
     best_model,
@@ -15,9 +17,8 @@ from resim_dask.selection.criterion import (
     noise_selected,
 )
 from resim_dask.selection.design import Design, copy_gram_row
-from resim_dask.selection.problem import Problem
+from resim_dask.selection.problem import MAX_SELECTED, Problem
 from resim_dask.selection.result import (
-    MAX_SELECTED,
     Method,
     Progress,
     Selection,
@@ -28,8 +29,6 @@ from resim_dask.selection.result import (
 )
 from resim_dask.selection.tableau import COLLINEAR, Tableau, enter, new_tableau
 
-# A residual below this share of the target's sum of squares is rounding error.
-_EXACT_FIT = 1e-12
 # With more predictors per row than this, each step gives noise a fresh chance: p-values stay small
 # all the way to an exact fit, which the criterion would choose.
 _WIDE = 0.8
@@ -44,7 +43,8 @@ class FastForward(Method):
         self, problem: Problem, rng: np.random.Generator, progress: Progress = unwatched
     ) -> Selection:
         count = problem.predictors
-        steps = list(_steps(problem))
+        entries = _steps(problem) if problem.is_plain else block_steps(problem)
+        steps = list(takewhile(lambda step: step[1] <= highest_rate(count), entries))
         order = np.array([variable for variable, _ in steps], np.int64)
         p_values = np.array([0.0, *(p_value for _, p_value in steps)])
         rate, size = np.maximum.accumulate(p_values), np.arange(len(p_values))
@@ -70,12 +70,12 @@ class FastForward(Method):
         p_values[0] = np.nan
         name = "criterion" if self.false_selection_rate is None else "false_selection_rate"
         path = {"p_value": p_values, "noise_rate": rate, name: criterion}
-        coefficients = problem.least_squares(order[:chosen])
+        coefficients = problem.refit(order[:chosen])
         return conclude(problem, path, nested_models(order, count), int(chosen), coefficients)
 
 
 def _steps(problem: Problem) -> Iterator[tuple[int, float]]:
-    """Each predictor that enters, with its F-to-enter p-value, while that is a plausible rate."""
+    """Each predictor that enters, with its F-to-enter p-value."""
     count, design = problem.predictors, problem.design
     capacity = min(count, problem.size - 2, MAX_SELECTED + 1)
     tableau = new_tableau(count, capacity)
@@ -85,12 +85,9 @@ def _steps(problem: Problem) -> Iterator[tuple[int, float]]:
         variable, gain = _enter_best(tableau, design)
         if variable < 0:
             return
-        residual, freedom = max(residual - gain, _EXACT_FIT), problem.size - step - 1
-        p_value = float(fdtrc(1, freedom, gain * freedom / residual))
-        if p_value > highest_rate(count):
-            return
-        yield variable, p_value
-        if residual == _EXACT_FIT:
+        residual, freedom = max(residual - gain, EXACT_FIT), problem.size - step - 1
+        yield variable, float(fdtrc(1, freedom, gain * freedom / residual))
+        if residual == EXACT_FIT:
             return
 
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from resim_dask.jit import helper, inline, kernel, step
 from resim_dask.selection.design import Design, copy_gram_row
+from resim_dask.selection.membership import RARELY, Membership, count_in, entry_odds
 from resim_dask.selection.slab import (
-    WIDE_SHARE,
     Slab,
+    bayes_factors,
     current_slab,
     mean_and_ridge,
-    narrow_shares,
     pick_slab,
     redraw_scales,
 )
@@ -30,11 +30,11 @@ class Chain(NamedTuple):
     # The prior's scales, and each predictor's side of the common factor: see slab.py.
     scales: np.ndarray
     leaning: np.ndarray
-    # The prior odds of one more given predictor, for each size of model.
-    odds: np.ndarray
-    # Per predictor, its summed conditional probabilities of being in the model.
-    inclusion: np.ndarray
+    membership: Membership
     weights: np.ndarray
+    # A column whose log likelihood ratio, given the others, is below this is visited rarely and
+    # takes no part in swaps. Since that ignores its own state, the posterior stays the same.
+    dull: float
 
 
 @kernel
@@ -43,6 +43,7 @@ def run_chain(
     design: Design,
     size: int,
     period: int,
+    done: int,
     draws: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
@@ -53,7 +54,7 @@ def run_chain(
             redraw_scales(chain.scales, tableau, design, chain.leaning, size, rng)
             _rebuild(tableau, design, current_slab(chain.scales))
         slab = current_slab(chain.scales)
-        _add_and_drop(chain, design, slab, rng)
+        _add_and_drop(chain, design, slab, done + scan, rng)
         for _ in range((tableau.size[0] + 1) // 2):
             _swap(chain, design, slab, rng)
         for slot in range(tableau.size[0]):
@@ -89,24 +90,34 @@ def _move(tableau: Tableau, design: Design, slab: Slab, variable: int, mark: flo
 
 
 @step
-def _add_and_drop(chain: Chain, design: Design, slab: Slab, rng: np.random.Generator) -> None:
+def _add_and_drop(
+    chain: Chain, design: Design, slab: Slab, turn: int, rng: np.random.Generator
+) -> None:
     """Redraw each predictor's place, given all the others'."""
-    tableau, odds, inclusion = chain.tableau, chain.odds, chain.inclusion
+    tableau, membership = chain.tableau, chain.membership
     marks, variances, covariances = tableau.marks, tableau.variance, tableau.covariance
     for j in range(len(marks)):
-        others, variance, covariance = tableau.size[0], variances[j], covariances[j]
+        variance, covariance = variances[j], covariances[j]
         if marks[j] != 0:
-            others -= 1
             variance, covariance = _as_outsider(slab, marks[j], variance, covariance)
-        if odds[others] == 0:
+        dull = _is_below(slab, variance, covariance, chain.dull)
+        if dull and (j + turn) % RARELY:
             continue
-        shift, up, down, wide = _bayes_factors(slab, chain.leaning[j], variance, covariance, 0.0)
-        out = (np.exp(-shift) if shift > 0 else 1.0) / odds[others]
+        if marks[j] != 0:
+            count_in(membership, j, -1)
+        odds, owner = entry_odds(membership, j), membership.owners[j]
+        if odds == 0:
+            continue
+        shift, up, down, wide = bayes_factors(slab, chain.leaning[j], variance, covariance, 0.0)
+        out = (np.exp(-shift) if shift > 0 else 1.0) / odds
         total = out + up + down + wide
-        inclusion[j] += (up + down + wide) / total
+        share = 1.0 if membership.held[owner] else (up + down + wide) / total
+        membership.inclusion[owner] += share * (RARELY if dull else 1) / membership.widths[owner]
         mark = pick_slab(rng.random() * total, up, down, wide)
         if mark != marks[j]:
             _move(tableau, design, slab, j, mark)
+        if mark != 0:
+            count_in(membership, j, 1)
 
 
 @step
@@ -118,22 +129,28 @@ def _swap(chain: Chain, design: Design, slab: Slab, rng: np.random.Generator) ->
     member, row = tableau.members[slot], tableau.rows[slot]
     precision, coefficient = -1 / variances[member], covariances[member]
     own = _as_outsider(slab, marks[member], variances[member], coefficient)
-    level, up, down, wide = _bayes_factors(slab, chain.leaning[member], own[0], own[1], 0.0)
+    if _is_below(slab, own[0], own[1], chain.dull):
+        return
+    level, up, down, wide = bayes_factors(slab, chain.leaning[member], own[0], own[1], 0.0)
     level += np.log(up + down + wide)
-    total = 0.0
+    count_in(chain.membership, member, -1)
+    total, own_odds = 0.0, entry_odds(chain.membership, member)
     for j in range(len(marks)):
         variance = variances[j] + row[j] * row[j] * precision
         covariance = covariances[j] + row[j] * coefficient * precision
         if j == member:
             variance, covariance = own
         # No slab's factor exceeds the maximised likelihood ratio.
-        hopeless = covariance * covariance * slab.half_precision < (level - _NEGLIGIBLE) * variance
+        hopeless = _is_below(slab, variance, covariance, max(level - _NEGLIGIBLE, chain.dull))
         if j == member or (marks[j] == 0 and not hopeless):
-            shift, up, down, wide = _bayes_factors(
+            shift, up, down, wide = bayes_factors(
                 slab, chain.leaning[j], variance, covariance, level
             )
-            total += (up + down + wide) * (
-                np.exp(min(shift - level, 600.0)) if shift > level else 1
+            odds = entry_odds(chain.membership, j) / own_odds
+            total += (
+                odds
+                * (up + down + wide)
+                * (np.exp(min(shift - level, 600.0)) if shift > level else 1)
             )
         weights[j] = total
     threshold, heir = rng.random() * total, 0
@@ -141,11 +158,19 @@ def _swap(chain: Chain, design: Design, slab: Slab, rng: np.random.Generator) ->
         heir += 1
     if heir != member and marks[heir] == 0:
         _move(tableau, design, slab, member, 0.0)
-        _, up, down, wide = _bayes_factors(
+        _, up, down, wide = bayes_factors(
             slab, chain.leaning[heir], variances[heir], covariances[heir], level
         )
         mark = pick_slab(rng.random() * (up + down + wide), up, down, wide)
         _move(tableau, design, slab, heir, mark)
+        member = heir
+    count_in(chain.membership, member, 1)
+
+
+@inline
+def _is_below(slab: Slab, variance: float, covariance: float, level: float) -> bool:
+    """Whether an outsider's maximised log likelihood ratio is."""
+    return covariance * covariance * slab.half_precision < level * max(variance, 0.0)
 
 
 @inline
@@ -155,26 +180,3 @@ def _as_outsider(
     """The variance and covariance that a member would have if it left."""
     mean, ridge = mean_and_ridge(slab, mark)
     return -1 / variance - ridge, -coefficient / variance - ridge * mean
-
-
-@step
-def _bayes_factors(
-    slab: Slab, leaning: float, variance: float, covariance: float, floor: float
-) -> tuple[float, float, float, float]:
-    """Each slab's share times its Bayes factor, over exp(shift), with shift at least `floor`."""
-    variance = max(variance, 0.0)
-    narrow, broad = 1 / (variance + slab.ridge), 1 / (variance + slab.wide_ridge)
-    pull = slab.ridge * slab.mean
-    up = ((covariance + pull) ** 2 * narrow - pull * slab.mean) * slab.half_precision
-    down = ((covariance - pull) ** 2 * narrow - pull * slab.mean) * slab.half_precision
-    wide = covariance * covariance * broad * slab.half_precision
-    highest = max(up, down, wide)
-    # The shift rises only to prevent overflow, which spares callers an exponential.
-    shift = highest if highest > floor + 30 else floor
-    (up_share, down_share), occam = narrow_shares(slab.tilt, leaning), np.sqrt(slab.ridge * narrow)
-    return (
-        shift,
-        up_share * occam * np.exp(up - shift),
-        down_share * occam * np.exp(down - shift),
-        WIDE_SHARE * np.sqrt(slab.wide_ridge * broad) * np.exp(wide - shift),
-    )

@@ -29,6 +29,8 @@ class Copies(NamedTuple):
     # Those products, for the predictors that are `known`: known × copy × column of the copy.
     known: np.ndarray = np.empty(0, np.int64)
     known_products: np.ndarray = np.empty((0, 0, 0))
+    # Each column's predictor, if any has several columns.
+    owners: np.ndarray = np.empty(0, np.int64)
 
 
 class _Path(NamedTuple):
@@ -58,7 +60,7 @@ def lasso_path(design: Design, penalties: np.ndarray, capacity: int) -> np.ndarr
 def count_pseudovariables(
     design: Design, copies: Copies, penalties: np.ndarray, capacity: int, most: int
 ) -> np.ndarray:
-    """Copy × penalty: how many of the copy's columns are in the LASSO on it and the predictors.
+    """Copy × penalty: how many of the copy's predictors are in the LASSO on it and the predictors.
 
     A path ends once that is more than `most`, and its remaining counts are `most` + 1.
     """
@@ -105,9 +107,7 @@ def _follow(
         work += (3 * tableau.size[0] + 10) * len(path.slope) + 2 * design.columns.size
         _set_slope(tableau, path.slope)
         knot, variable, sign = _next_knot(tableau, path.slope, cursor[_LAST_MOVED])
-        pseudo = 0
-        for slot in range(tableau.size[0]):
-            pseudo += tableau.members[slot] >= count
+        pseudo = _pseudo_predictors(tableau, count, copies.owners)
         # The margin keeps a variable out at the very penalty where its coefficient is still 0.
         while cursor[_PENALTY] < len(penalties) and penalties[cursor[_PENALTY]] >= knot * _ALMOST:
             counts[copy, cursor[_PENALTY]] = pseudo
@@ -127,6 +127,18 @@ def _follow(
             _fetch_gram_row(path, design, copies, copy, variable)
             enter(tableau, variable, sign)
         cursor[_KNOTS], cursor[_LAST_MOVED] = cursor[_KNOTS] + 1, variable
+
+
+@step
+def _pseudo_predictors(tableau: Tableau, count: int, owners: np.ndarray) -> int:
+    members, found = tableau.members, 0
+    for slot in range(tableau.size[0]):
+        new = members[slot] >= count
+        for earlier in range(slot if new and len(owners) else 0):
+            if members[earlier] >= count:
+                new &= owners[members[earlier] - count] != owners[members[slot] - count]
+        found += new
+    return found
 
 
 @step

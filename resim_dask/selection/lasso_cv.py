@@ -4,11 +4,13 @@ import numpy as np
 from pydantic import Field
 
 from resim_dask.errors import InputError
+from resim_dask.selection.classes import Classes
 from resim_dask.selection.design import from_columns
-from resim_dask.selection.homotopy import lasso_path, penalty_grid
-from resim_dask.selection.problem import Problem
+from resim_dask.selection.homotopy import lasso_path
+from resim_dask.selection.lasso import coefficients_of, own_path, penalties_for, shown, used_columns
+from resim_dask.selection.logistic_lasso import linear_predictors, logistic_path
+from resim_dask.selection.problem import MAX_SELECTED, Problem
 from resim_dask.selection.result import (
-    MAX_SELECTED,
     Method,
     Progress,
     Selection,
@@ -42,23 +44,40 @@ class LassoCV(Method):
         rows -= problem.means
         rows /= problem.lengths
         target = (y[shuffled] - problem.target_mean) / problem.target_length
-        penalties = penalty_grid(problem.design, _PENALTIES)
-        coefficients = lasso_path(problem.design, penalties, MAX_SELECTED)
-        errors = np.zeros(len(coefficients))
+        penalties = penalties_for(problem, _PENALTIES)
+        real = own_path(problem, penalties, MAX_SELECTED)
+        errors, classes = np.zeros(len(real)), problem.classes
         for done, fold in enumerate(np.array_split(np.arange(problem.size), self.folds), 1):
             held_out = slice(fold[0], fold[-1] + 1)
-            fold_errors = _held_out_errors(rows, target, held_out, penalties[: len(errors)])
+            grid = penalties[: len(errors)]
+            if classes is None:
+                fold_errors = _held_out_errors(rows, target, held_out, grid)
+            else:
+                fold_errors = _held_out_deviances(rows, classes.of_rows(shuffled), fold, grid)
             errors = errors[: len(fold_errors)] + fold_errors / self.folds
             progress(done / self.folds)
         chosen = int(errors.argmin())
-        if chosen + 1 == len(errors) < len(penalties):
+        models = problem.by_predictor(used_columns(real[: len(errors)]))
+        # A logistic path also ends where the classes are separated.
+        if chosen + 1 == len(errors) < len(penalties) and (
+            classes is None or models[-1].sum() > MAX_SELECTED // 2
+        ):
             refuse_large_model()
         path = {
-            "penalty": penalties[: len(errors)] * problem.target_length / np.sqrt(problem.size),
-            "cv_error": errors * problem.target_length**2,
+            "penalty": shown(problem, penalties[: len(errors)]),
+            "cv_error": errors * (problem.target_length**2 if classes is None else 1),
         }
-        models = coefficients[: len(errors)] != 0
-        return conclude(problem, path, models, chosen, coefficients[chosen])
+        return conclude(problem, path, models, chosen, coefficients_of(problem, real[chosen]))
+
+
+def _held_out_deviances(
+    rows: np.ndarray, classes: Classes, fold: np.ndarray, penalties: np.ndarray
+) -> np.ndarray:
+    training = np.delete(np.arange(len(rows)), fold)
+    columns = (rows - rows[training].mean(axis=0)).T
+    scaled = penalties * len(training) / len(rows)
+    path = logistic_path(columns[:, training], classes.of_rows(training), scaled, MAX_SELECTED)
+    return classes.of_rows(fold).deviance(linear_predictors(path, columns[:, fold])) / len(fold)
 
 
 def _held_out_errors(

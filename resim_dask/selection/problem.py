@@ -1,18 +1,20 @@
 """A checked regression problem, in a form that column order, units and offsets do not alter."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from resim_dask.data.build import MAX_CELLS
-from resim_dask.data.checks import explain_bad_values
-from resim_dask.data.dependence import DEPENDENT, explain_dependence, has_full_rank
-from resim_dask.data.findings import exclude_hint
+from resim_dask.data.dependence import DEPENDENT
 from resim_dask.errors import InputError
+from resim_dask.selection.classes import Classes, fit_classes
 from resim_dask.selection.design import WHOLE_GRAM, Design, from_columns, from_products
+from resim_dask.selection.redundancy import copied_predictors, originals
 
 MAX_PREDICTORS = 50_000
+MAX_SELECTED = 1_000
 MIN_ROWS = 4
 # Of a longer table only the Gram matrix is kept, so that no later step depends on its length.
 KEPT_ROWS = 2_000
@@ -21,41 +23,95 @@ _BLOCK_CELLS = 1_000_000
 
 @dataclass(frozen=True)
 class Problem:
-    """Every column is centred and has length 1. The design's predictors are sorted by their
-    correlation with the target, and turned so that it is positive."""
+    """A predictor has one column or, if it is categorical, one per level. Every column is centred
+    and has length 1. The design's are sorted by their correlation with the target, and turned so
+    that it is positive; its predictors are numbered as they first appear there."""
 
     size: int
     design: Design
-    # The target's values, where the design has the predictors'.
+    # The target's values, where the design has the columns'.
     target: np.ndarray
-    # For each predictor of the design: its place in the user's table, its mean and signed length.
+    # For each column of the design: its predictor, its place in the table, mean and signed length.
+    owners: np.ndarray
     places: np.ndarray
     means: np.ndarray
     lengths: np.ndarray
+    # For each predictor of the design, its place among the table's.
+    seats: np.ndarray
+    # The table's numbers of predictors and columns, with those that are left out.
+    table_shape: tuple[int, int]
     target_mean: float
     target_length: float
-    # The user's predictors and target; None for a covariance matrix.
-    rows: tuple[np.ndarray, np.ndarray] | None
-    notes: tuple[str, ...] = ()
+    # The table's columns and target; None for a covariance matrix.
+    rows: tuple[np.ndarray, np.ndarray] | None = None
+    classes: Classes | None = None
+    # The table's predictors that are left out as copies, and the one that each copies.
+    copies: dict[int, int] = field(default_factory=dict)
 
     @property
     def predictors(self) -> int:
-        return len(self.places)
+        return len(self.seats)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the model is linear, with one coefficient for each predictor."""
+        return self.classes is None and len(self.owners) == self.predictors
+
+    @property
+    def capacity(self) -> int:
+        """The most columns in a Bayesian model. An exact fit would leave the noise unknown."""
+        width = len(self.owners)
+        return min(width if width <= self.size - 3 else self.size // 2, width, MAX_SELECTED + 1)
 
     def in_table_order(self, values: np.ndarray) -> np.ndarray:
-        return values[..., np.argsort(self.places)]
+        """From a value per predictor of the design. Those left out get 0."""
+        table = np.zeros((*values.shape[:-1], self.table_shape[0]), values.dtype)
+        table[..., self.seats] = values
+        return table
+
+    def by_predictor(self, used: np.ndarray) -> np.ndarray:
+        """From model × column to model × predictor: whether any of its columns is used."""
+        if used.shape[1] == self.predictors:
+            return used
+        models, (rows, columns) = np.zeros((len(used), self.predictors), np.bool_), used.nonzero()
+        models[rows, self.owners[columns]] = True
+        return models
 
     def gram(self, chosen: np.ndarray) -> np.ndarray:
-        """The correlations among these predictors of the design."""
-        if self.predictors <= WHOLE_GRAM:
+        """The correlations among these columns of the design."""
+        if len(self.owners) <= WHOLE_GRAM:
             return self.design.gram[np.ix_(chosen, chosen)]
         return self.design.columns[chosen] @ self.design.columns[chosen].T
 
-    def least_squares(self, chosen: np.ndarray) -> np.ndarray:
-        """The standardised coefficients of a fit on these predictors of the design."""
-        coefficients, products = np.zeros(self.predictors), self.design.target_products[chosen]
-        coefficients[chosen] = np.linalg.lstsq(self.gram(chosen), products, 1e-14)[0]
+    def refit(self, predictors: np.ndarray) -> np.ndarray:
+        """The most likely coefficients with these predictors, as `in_table_units` takes them."""
+        chosen = np.flatnonzero(np.isin(self.owners, predictors))
+        if self.classes is None:
+            coefficients, products = np.zeros(len(self.owners)), self.design.target_products[chosen]
+            coefficients[chosen] = np.linalg.lstsq(self.gram(chosen), products, 1e-13)[0]
+            return coefficients
+        effects = fit_classes(self.classes, self.design.columns[chosen]).effects
+        coefficients = np.zeros((len(effects), 1 + len(self.owners)))
+        coefficients[:, 0] = effects[:, 0]
+        coefficients[:, 1 + chosen] = effects[:, 1:] * np.sqrt(self.size)
         return coefficients
+
+    def in_table_units(self, standardised: np.ndarray) -> tuple[np.ndarray, Any]:
+        """A coefficient for each column of the table, and the intercept.
+
+        For classes, `standardised` has a row per linear predictor, which starts with its intercept.
+        """
+        if self.classes is None:
+            slopes, level = standardised * self.target_length, self.target_mean
+        else:
+            slopes, level = standardised[:, 1:], standardised[:, 0] + self.classes.offsets[:, 0]
+            if len(slopes) == 1:
+                slopes, level = slopes[0], level[0]
+        slopes = slopes / self.lengths
+        coefficients = np.zeros((*slopes.shape[:-1], self.table_shape[1]))
+        # Adding 0 turns −0 into 0.
+        coefficients[..., self.places] = slopes + 0.0
+        return coefficients, level - slopes @ self.means
 
 
 def check_size(rows: int, predictors: int) -> None:
@@ -71,40 +127,64 @@ def check_size(rows: int, predictors: int) -> None:
         )
 
 
-def from_rows(x: np.ndarray, y: np.ndarray, names: Sequence[str], target: str) -> Problem:
-    """`x` and `y` are float64, and are never written to."""
-    size, count = x.shape
-    check_size(size, count)
-    notes = _check_target(y, target)
+def from_rows(
+    x: np.ndarray,
+    y: np.ndarray,
+    names: Sequence[str],
+    target: str,
+    owners: np.ndarray | None = None,
+    classes: Classes | None = None,
+) -> Problem:
+    """`x` and `y` are finite float64, and are never written to. `owners` gives each column's
+    predictor, in rising order. With `classes`, `y` holds their codes."""
+    size, width = x.shape
+    check_size(size, width)
+    owners = np.arange(width) if owners is None else owners
+    if classes is not None and y.any():
+        residuals = classes.indicators - classes.probabilities(np.zeros(1))
+        y = residuals[np.abs(residuals).sum(axis=1).argmax()]
     with np.errstate(all="ignore"):
         means, target_mean = x.mean(axis=0), y.mean()
         outcome = y - target_mean
         target_length = np.sqrt(outcome @ outcome)
-        if size > KEPT_ROWS and count <= WHOLE_GRAM:
-            columns = None
-            gram, products = _centred_products(x, means, outcome)
-            lengths = np.sqrt(gram.diagonal())
+        short = size > KEPT_ROWS and width <= WHOLE_GRAM and classes is None
+        if short:
+            vectors, products = _centred_products(x, means, outcome)
+            lengths = np.sqrt(vectors.diagonal())
         else:
-            columns = np.subtract(x.T, means[:, None], order="C")
-            products = columns @ outcome
-            lengths = np.sqrt(np.einsum("ij,ij->i", columns, columns))
-    _check_values(names, x, means, lengths)
-    _check_values([target], y[:, None], target_mean, target_length)
-    places, lengths = _arrange(products / lengths, lengths)
+            vectors = np.subtract(x.T, means[:, None], order="C")
+            products = vectors @ outcome
+            lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    if not len(_varying([target], y[:, None], np.zeros(1, int), target_mean, target_length)):
+        raise InputError(
+            f"the target {target!r} is constant, so there is nothing to explain; choose another"
+        )
+    if not len(kept := _varying(names, x, owners, means, lengths)):
+        raise InputError("every predictor is constant, so there is nothing to select from")
+    scale = np.where(np.isin(np.arange(width), kept), lengths, 1)
+    vectors /= np.outer(scale, scale) if short else scale[:, None]
+    varied = vectors if len(kept) == width else vectors[np.ix_(kept, kept) if short else kept]
+    copies = copied_predictors(owners[kept], originals(varied, short))
+    kept = kept[~np.isin(owners[kept], list(copies))]
+    order, signs = _arrange(products[kept] / lengths[kept])
+    places = kept[order]
+    lengths = lengths[places] * signs
     outcome /= target_length
-    if columns is None:
-        gram = gram[np.ix_(places, places)] / np.outer(lengths, lengths)
+    if short:
+        gram = vectors[np.ix_(places, places)] * np.outer(signs, signs)
         design, outcome = from_products(gram, products[places] / lengths / target_length), y[:0]
     else:
-        columns = columns[places]
-        columns /= lengths[:, None]
-        design = from_columns(columns, outcome)
-    problem = Problem(
-        size, design, outcome, places, means[places], lengths, target_mean, target_length, (x, y),
-        notes,
+        vectors = vectors[places]
+        vectors *= signs[:, None]
+        design = from_columns(vectors, outcome)
+    seats, first, numbers = np.unique(owners[places], return_index=True, return_inverse=True)
+    if classes is None:
+        _check_no_copy(design, names[owners[places[0]]], target)
+    return Problem(
+        size, design, outcome, first.argsort().argsort()[numbers], places, means[places], lengths,
+        seats[first.argsort()], (len(names), width), target_mean, target_length, (x, y), classes,
+        copies,
     )  # fmt: skip
-    _check_independence(problem, names, target)
-    return problem
 
 
 def from_covariance(matrix: np.ndarray, size: int, names: Sequence[str], target: str) -> Problem:
@@ -117,13 +197,15 @@ def from_covariance(matrix: np.ndarray, size: int, names: Sequence[str], target:
             f"its sample size; this has {count:,} and a size of {size:,}. Give the rows instead"
         )
     spreads = np.sqrt(matrix.diagonal())
-    places, lengths = _arrange(matrix[-1, :-1] / spreads[:-1], spreads[:-1])
+    places, signs = _arrange(matrix[-1, :-1] / spreads[:-1])
+    lengths = spreads[places] * signs
     gram = matrix[np.ix_(places, places)] / np.outer(lengths, lengths)
     design = from_products(gram, matrix[-1, places] / lengths / spreads[-1])
-    means = np.full(count, np.nan)
-    problem = Problem(size, design, np.empty(0), places, means, lengths, np.nan, spreads[-1], None)
-    _check_independence(problem, names, target)
-    return problem
+    _check_no_copy(design, names[places[0]], target)
+    return Problem(
+        size, design, np.empty(0), np.arange(count), places, np.full(count, np.nan), lengths,
+        places, (count, count), np.nan, spreads[-1],
+    )  # fmt: skip
 
 
 def _centred_products(
@@ -139,60 +221,30 @@ def _centred_products(
     return gram, products
 
 
-def _arrange(association: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    places = np.argsort(-np.abs(association), kind="stable")
-    return places, np.copysign(lengths, association)[places]
+def _arrange(association: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(-np.abs(association), kind="stable")
+    return order, np.copysign(1, association)[order]
 
 
-def _check_target(y: np.ndarray, target: str) -> tuple[str, ...]:
-    if not np.isfinite(y).all():
-        if np.isnan(y).all():
-            raise InputError(f"the target {target!r} has no value in any row; choose another")
-        explain_bad_values([target], y[:, None])
-    low, high = y.min(), y.max()
-    if high / 2 - low / 2 <= 1e-12 * max(abs(low), abs(high)):
+def _varying(
+    names: Sequence[str], x: np.ndarray, owners: np.ndarray, means: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
+    """The columns that vary by more than rounding, as 0.3 and 0.1 + 0.2 do not."""
+    floor = np.maximum(1e-13 * np.sqrt(len(x)) * np.abs(means), 1e-150)
+    sound = np.atleast_1d((lengths > floor) & (lengths < 1e150))
+    doubtful = np.flatnonzero(~sound)
+    low, high = x[:, doubtful].min(axis=0), x[:, doubtful].max(axis=0)
+    constant = high / 2 - low / 2 <= 1e-9 * np.maximum(np.abs(low), np.abs(high))
+    for at in np.flatnonzero(~constant):
         raise InputError(
-            f"the target {target!r} is constant ({low:g} in every row), so there is nothing to "
-            "explain; choose another"
+            f"{names[owners[doubtful[at]]]!r} runs from {low[at]:g} to {high[at]:g}, which is too "
+            "large or too small to square; change its units"
         )
-    if ((y == low) | (y == high)).all():
-        return (
-            f"the target {target!r} has only two values, and the model is linear, not logistic: "
-            "the coefficients are not log odds, and the error rates are approximate",
-        )
-    return ()
+    return np.flatnonzero(sound)
 
 
-def _check_values(
-    names: Sequence[str], values: np.ndarray, means: np.ndarray, lengths: np.ndarray
-) -> None:
-    floor = np.maximum(1e-13 * np.sqrt(len(values)) * np.abs(means), 1e-150)
-    if len(bad := np.flatnonzero(~((lengths > floor) & (lengths < 1e150)))):
-        explain_bad_values([names[j] for j in bad.tolist()], values[:, bad])
-
-
-def _check_independence(problem: Problem, names: Sequence[str], target: str) -> None:
-    design, places = problem.design, problem.places
+def _check_no_copy(design: Design, closest: str, target: str) -> None:
     if 1 - design.target_products[0] ** 2 < DEPENDENT:
-        copy = names[places[0]]
         raise InputError(
-            f"{copy!r} is a copy, up to units, of the target {target!r}; leave it out with "
-            f"{exclude_hint([copy])}"
+            f"{closest!r} is a copy, up to units, of the target {target!r}; leave that column out"
         )
-    if problem.predictors <= min(WHOLE_GRAM, problem.size - 2):
-        if not has_full_rank(design.gram):
-            back = np.argsort(places)
-            explain_dependence(names, design.gram[np.ix_(back, back)])
-    elif pair := _copied_pair(design.columns):
-        explain_dependence([names[j] for j in sorted(places[pair])], np.ones((2, 2)))
-
-
-def _copied_pair(columns: np.ndarray) -> list[int]:
-    """Copies cast the same shadow on any direction, so they are neighbours in its order."""
-    shadows = np.abs(columns @ np.random.default_rng(0).standard_normal(columns.shape[1]))
-    order = np.argsort(shadows)
-    for rank in np.flatnonzero(np.diff(shadows[order]) < 1e-5):
-        first, second = order[rank : rank + 2]
-        if 1 - (columns[first] @ columns[second]) ** 2 < DEPENDENT:
-            return [first, second]
-    return []

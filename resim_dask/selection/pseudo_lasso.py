@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from resim_dask.errors import InputError
+from resim_dask.selection.appended import Appended
 from resim_dask.selection.criterion import (
     LEVEL,
     best_model,
@@ -13,11 +14,11 @@ from resim_dask.selection.criterion import (
     highest_rate,
     noise_selected,
 )
-from resim_dask.selection.homotopy import lasso_path, penalty_grid
-from resim_dask.selection.problem import Problem
-from resim_dask.selection.pseudovariables import PSEUDOVARIABLES
+from resim_dask.selection.design import WHOLE_GRAM
+from resim_dask.selection.lasso import coefficients_of, penalties_for, shown, used_columns
+from resim_dask.selection.problem import MAX_SELECTED, Problem
+from resim_dask.selection.pseudovariables import Permuted, Residualised
 from resim_dask.selection.result import (
-    MAX_SELECTED,
     Method,
     Progress,
     Selection,
@@ -53,16 +54,17 @@ class PseudoLasso(Method):
     def select(
         self, problem: Problem, rng: np.random.Generator, progress: Progress = unwatched
     ) -> Selection:
-        self.check_shape(problem.size, problem.predictors)
-        count, design = problem.predictors, problem.design
-        noise = PSEUDOVARIABLES[self.pseudovariables](problem, rng)
-        penalties = penalty_grid(design, _PENALTIES)
+        self.check_shape(problem.size, len(problem.owners))
+        count, noise = problem.predictors, self._noise(problem, rng)
+        penalties = penalties_for(problem, _PENALTIES)
         # A path ends where its count is well past that of the highest rate considered.
         most = int((np.sqrt(highest_rate(count) * count) + _MARGIN / 2) ** 2)
         race, batch = _Race(count, len(penalties)), noise.draw(2, np.empty(0, np.int64))
         race.add(noise.counts(batch, penalties, most))
-        coefficients = lasso_path(design, penalties[: race.plausible()], 2 * MAX_SELECTED)
-        size, done, beaten = np.count_nonzero(coefficients, axis=1), 0, 0
+        real = noise.real_path(penalties[: race.plausible()])
+        used = used_columns(real)
+        models = problem.by_predictor(used)
+        size, done, beaten = models.sum(axis=1), 0, 0
         while True:
             done += len(batch.orders)
             progress(done / self.permutations)
@@ -72,7 +74,7 @@ class PseudoLasso(Method):
             only_noise = (1 + beaten) / (1 + self.permutations) > LEVEL
             if only_noise or done == self.permutations:
                 break
-            likely = np.flatnonzero(coefficients[race.depth - 1])
+            likely = np.flatnonzero(used[race.depth - 1])
             room = _BATCH_CELLS // (max(noise.design.columns.shape) * (1 + len(likely)))
             batch = noise.draw(min(done, max(2, room), self.permutations - done), likely)
             race.add(noise.counts(batch, penalties[: race.depth], most))
@@ -84,13 +86,22 @@ class PseudoLasso(Method):
         if size[chosen] > MAX_SELECTED:
             refuse_large_model()
         path = {
-            # On scikit-learn's scale, for predictors with variance 1 and the target in its units.
-            "penalty": penalties[:rows] * problem.target_length / np.sqrt(problem.size),
+            "penalty": shown(problem, penalties[:rows]),
             "noise_rate": rate[:rows],
             "criterion": criterion,
             "permutations": race.copies[:rows],
         }
-        return conclude(problem, path, coefficients[:rows] != 0, chosen, coefficients[chosen])
+        coefficients = coefficients_of(problem, real[chosen])
+        if len(problem.owners) > count:
+            # The LASSO may have let in only some of a selected predictor's levels.
+            coefficients = problem.refit(np.flatnonzero(models[chosen]))
+        return conclude(problem, path, models[:rows], chosen, coefficients)
+
+    def _noise(self, problem: Problem, rng: np.random.Generator) -> Permuted | Appended:
+        residualised = self.pseudovariables == "residualised"
+        if problem.classes is not None or len(problem.owners) > WHOLE_GRAM:
+            return Appended(problem, rng, residualised)
+        return (Residualised if residualised else Permuted)(problem, rng)
 
 
 class _Race:

@@ -5,8 +5,8 @@ import numpy as np
 from resim_dask.jit import kernel
 from resim_dask.selection.design import Design, from_products
 from resim_dask.selection.homotopy import Copies, count_pseudovariables, lasso_path
-from resim_dask.selection.problem import KEPT_ROWS, Problem
-from resim_dask.selection.result import MAX_SELECTED
+from resim_dask.selection.lasso import own_path
+from resim_dask.selection.problem import KEPT_ROWS, MAX_SELECTED, Problem
 
 _STAND_IN_ROWS = 500
 
@@ -15,25 +15,29 @@ class Permuted:
     """Copies of the predictors with their rows permuted."""
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        self.rng = rng
+        self.problem, self.rng = problem, rng
         self.design, self.target = problem.design, problem.target
         if not len(self.target):
             self.design, self.target = _stand_in(problem, rng)
         # A product with a permuted column has mean 0 and variance 1 / (rows − 1).
         self.shrinkage = float(np.sqrt((len(self.target) - 1) / (problem.size - 1)))
 
+    def real_path(self, penalties: np.ndarray) -> np.ndarray:
+        return own_path(self.problem, penalties, 2 * MAX_SELECTED)
+
     def draw(self, count: int, likely: np.ndarray) -> Copies:
         """The products with the predictors that are `likely` to enter come from one matrix
         product, which is several times as quick as computing them when they do."""
         columns, rows = self.design.columns, len(self.target)
-        orders = _shuffles(self.rng.random((count, rows)))
+        orders = shuffles(self.rng.random((count, rows)))
         vectors = self.shrinkage * np.vstack([self.target, columns[likely]])
         products = vectors.take(orders, axis=1, mode="wrap").reshape(-1, rows) @ columns.T
         products = products.reshape(len(vectors), count, len(columns))
-        return Copies(orders, products[0], self.shrinkage, likely, products[1:])
+        owners = self.problem.owners[: 0 if self.problem.is_plain else None]
+        return Copies(orders, products[0], self.shrinkage, likely, products[1:], owners)
 
     def counts(self, copies: Copies, penalties: np.ndarray, most: int) -> np.ndarray:
-        """Copy × penalty: how many of its columns are in the model, up to `most` + 1."""
+        """Copy × penalty: how many of its predictors are in the model, up to `most` + 1."""
         return count_pseudovariables(self.design, copies, penalties, 2 * MAX_SELECTED, most)
 
 
@@ -42,7 +46,7 @@ class Residualised(Permuted):
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         super().__init__(problem, rng)
-        self.basis = np.linalg.qr(self.design.columns.T)[0]
+        self.basis = basis_of(self.design.columns)
         self.fitted = self.target @ self.basis
 
     def draw(self, count: int, likely: np.ndarray) -> Copies:
@@ -59,11 +63,14 @@ class Residualised(Permuted):
                 gram / np.outer(lengths, lengths), (product - explained @ self.fitted) / lengths
             )
             path = lasso_path(design, penalties, most)
-            row[: len(path)] = np.count_nonzero(path, axis=1)
+            row[: len(path)] = self.problem.by_predictor(path != 0).sum(axis=1)
         return counts
 
 
-PSEUDOVARIABLES = {"permuted": Permuted, "residualised": Residualised}
+def basis_of(columns: np.ndarray) -> np.ndarray:
+    """Row × direction: orthonormal, and spanning the columns."""
+    vectors, values, _ = np.linalg.svd(columns.T, full_matrices=False)
+    return np.asarray(vectors[:, values > 1e-6])
 
 
 def _stand_in(problem: Problem, rng: np.random.Generator) -> tuple[Design, np.ndarray]:
@@ -72,18 +79,22 @@ def _stand_in(problem: Problem, rng: np.random.Generator) -> tuple[Design, np.nd
     Its permuted products, shrunk to the problem's size, have the mean and covariance of the real
     ones, and both tend to the same normal distribution.
     """
-    design, count = problem.design, problem.predictors
+    design, count = problem.design, len(problem.owners)
     rows = problem.size if problem.size <= KEPT_ROWS else max(_STAND_IN_ROWS, count + 2)
     noise = rng.standard_normal((rows, count + 1))
     basis = np.linalg.qr(noise - noise.mean(axis=0))[0].T
-    factor = np.linalg.cholesky(design.gram)
+    try:
+        factor = np.linalg.cholesky(design.gram)
+    except np.linalg.LinAlgError:
+        # Some columns are sums of others.
+        factor = np.linalg.cholesky(design.gram + 1e-11 * np.eye(count))
     explained = np.linalg.solve(factor, design.target_products)
     loadings = np.append(explained, np.sqrt(max(0.0, 1 - explained @ explained)))
     return design._replace(columns=factor @ basis[:count]), loadings @ basis
 
 
 @kernel
-def _shuffles(uniforms: np.ndarray) -> np.ndarray:
+def shuffles(uniforms: np.ndarray) -> np.ndarray:
     """A Fisher-Yates shuffle for each row of uniforms."""
     orders = np.empty(uniforms.shape, np.int64)
     for copy in range(len(orders)):

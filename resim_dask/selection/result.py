@@ -2,16 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar, NoReturn
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 
 from resim_dask.errors import InputError
-from resim_dask.selection.problem import Problem
+from resim_dask.selection.problem import MAX_SELECTED, Problem
 from resim_dask.settings import Named
-
-MAX_SELECTED = 1_000
 
 # Called now and then with the share of the work that is done.
 Progress = Callable[[float], None]
@@ -19,6 +17,14 @@ Progress = Callable[[float], None]
 
 def unwatched(share: float) -> None:
     pass
+
+
+class Score(NamedTuple):
+    """A posterior mean, and the ends of a 90% interval."""
+
+    estimate: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -30,10 +36,17 @@ class Selection:
     # Candidate × predictor: which predictors each holds.
     models: np.ndarray
     chosen: int
+    # One for each column of the table. With more than two classes, a row of them and an
+    # intercept for each class.
     coefficients: np.ndarray
-    intercept: float
-    # `bayes` only: each predictor's posterior probability of having an effect.
+    intercept: Any
+    # `bayes` only: each predictor's posterior probability of having an effect; the selection's
+    # F1, precision and recall; and sets of nearly interchangeable predictors, each with the
+    # probability that one of them has an effect.
     probabilities: np.ndarray | None = None
+    accuracy: dict[str, Score] = field(default_factory=dict)
+    interchangeable: tuple[tuple[np.ndarray, float], ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def support(self) -> np.ndarray:
@@ -72,18 +85,13 @@ def conclude(
     models: np.ndarray,
     chosen: int,
     standardised: np.ndarray,
-    probabilities: np.ndarray | None = None,
 ) -> Selection:
     """Take a method's answer from the design's order and scale back to the user's."""
-    # Adding 0 turns −0 into 0.
-    coefficients = standardised * problem.target_length / problem.lengths + 0.0
     return Selection(
         {"size": models.sum(axis=1), **path, "chosen": np.arange(len(models)) == chosen},
         problem.in_table_order(models),
         chosen,
-        problem.in_table_order(coefficients),
-        float(problem.target_mean - coefficients @ problem.means),
-        None if probabilities is None else problem.in_table_order(probabilities),
+        *problem.in_table_units(standardised),
     )
 
 

@@ -1,61 +1,80 @@
 """The methods as scikit-learn selectors."""
 
-import re
 import warnings
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator, RandomState
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from resim_dask.data.checks import numeric_rows, to_numbers
+from resim_dask.data.checks import as_frame
+from resim_dask.data.choices import as_choices
+from resim_dask.data.table import Table
 from resim_dask.errors import InputError
+from resim_dask.selection.answer import Answer, answer
+from resim_dask.selection.bayes import CHAINS
 from resim_dask.selection.methods import make_method
-from resim_dask.selection.problem import Problem, check_size, from_rows
-from resim_dask.selection.result import Selection
+from resim_dask.selection.problem import check_size
 
 
 class _Selector(SelectorMixin, BaseEstimator):
     _method: str
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows that share a value of `groups` are not independent."""
         options = self.get_params()
         rng = _generator(options.pop("random_state", 0))
+        choices = as_choices(False, *(options.pop(key) for key in ("kinds", "missing", "group")))
         method = make_method(self._method, options)
-        try:
-            problem = self._problem(X, y)
-        except InputError as error:
-            if not re.search(r"\((exclude|drop_missing)=", str(error)):
-                raise
-            raise InputError(f"{error}. A selector has no such option: mend X instead") from None
-        for note in problem.notes:
+        frame = self._frame(X, y)
+        names = frame.columns
+        target = _append(frame, y, getattr(y, "name", None) or "y")
+        if groups is not None:
+            choices = choices._replace(group=_append(frame, groups, "groups"))
+        found = answer(Table(frame, choices=choices), target, method, rng)
+        for note in found.notes:
             warnings.warn(note, UserWarning, stacklevel=2)
-        self._keep(method.select(problem, rng))
+        self._keep(found, names.get_indexer(found.names))
         return self
 
-    def _problem(self, X: Any, y: Any) -> Problem:
-        target = "y" if getattr(y, "name", None) is None else str(y.name)
-        if isinstance(X, pd.DataFrame):
+    def _frame(self, X: Any, y: Any) -> pd.DataFrame:
+        validate_data(self, X, y, skip_check_array=True)
+        if hasattr(X, "columns"):
             check_size(*X.shape)
-            validate_data(self, X, y, skip_check_array=True)
-            names = [str(name) for name in X.columns]
-            plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in X.dtypes)
-            # numeric_rows wants two columns at least.
-            x = X.to_numpy(np.float64) if plain else numeric_rows(X.assign(**{"": 0}))[1][:, :-1]
-        else:
-            validate_data(self, X, y, skip_check_array=True)
-            x = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
-            names = [f"x{j}" for j in range(x.shape[1])]
-        return from_rows(x, _numeric_target(y, target, len(x)), names, target)
+            frame: pd.DataFrame = as_frame(X).copy(deep=False)
+            if frame.columns.is_unique:
+                return frame
+        x = validate_data(self, X, dtype=None, accept_sparse=True, ensure_all_finite=False)
+        check_size(*x.shape)
+        if x.dtype == object and not any(isinstance(cell, str) for cell in x.flat):
+            x = x.astype(np.float64)
+        names = [f"x{j}" for j in range(x.shape[1])]
+        return pd.DataFrame(x.toarray() if issparse(x) else x, columns=names, copy=False)
 
-    def _keep(self, selection: Selection) -> None:
-        self.support_ = selection.support
-        self.coef_, self.intercept_ = selection.coefficients, selection.intercept
+    def _keep(self, found: Answer, places: np.ndarray) -> None:
+        """`places` are the predictors' among the columns of X."""
+        selection, rows = found.selection, list(found.labels) if len(found.labels) > 2 else None
+        self.support_ = self._spread(selection.support, places)
         self.path_ = pd.DataFrame(selection.path)
-        self.path_supports_ = selection.models
+        self.path_supports_ = self._spread(selection.models, places)
+        self.classes_ = np.array(found.labels) if found.labels else None
+        self.notes_, self.intercept_ = found.notes, selection.intercept
+        self.coef_ = self._spread(selection.coefficients, places[found.owners])
+        several = (np.bincount(found.owners) > 1) & selection.support
+        self.coef_[..., places[several]] = np.nan
+        kept = np.flatnonzero(selection.support[found.owners])
+        self.coefficients_ = pd.DataFrame(
+            selection.coefficients.T[kept], [found.terms[j] for j in kept], rows or ["coefficient"]
+        )
+
+    def _spread(self, values: np.ndarray, places: np.ndarray) -> np.ndarray:
+        spread = np.zeros((*values.shape[:-1], self.n_features_in_), values.dtype)
+        spread[..., places] = values
+        return spread
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
@@ -64,6 +83,7 @@ class _Selector(SelectorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -71,63 +91,99 @@ class _Selector(SelectorMixin, BaseEstimator):
 class PseudoLassoSelector(_Selector):
     """The LASSO, with the penalty that pseudovariables suggest has the best F1.
 
-    Parameters: `permutations` is the number of copies of X that are tried; `pseudovariables` is
-    "permuted" or "residualised".
+    `permutations` is the number of copies of X that are tried; `pseudovariables` is "permuted"
+    or "residualised". `kinds`, `missing` and `group` describe the columns, as in `estimate`.
 
-    After `fit`: `support_`; the LASSO's `coef_` and `intercept_`, in the data's units; `path_`,
-    a DataFrame with a row per penalty; and `path_supports_`, each row's model.
+    After `fit`: `support_`; the LASSO's `coef_`, `coefficients_` and `intercept_`, in the data's
+    units; `path_`, a DataFrame with a row per penalty; `path_supports_`, each row's model;
+    `classes_`; and `notes_`.
     """
 
     _method = "pseudo-lasso"
 
     def __init__(
-        self, *, permutations: int = 500, pseudovariables: str = "permuted", random_state: Any = 0
+        self,
+        *,
+        permutations: int = 500,
+        pseudovariables: str = "permuted",
+        random_state: Any = 0,
+        kinds: Any = None,
+        missing: Any = None,
+        group: str | None = None,
     ) -> None:
-        self.permutations = permutations
-        self.pseudovariables = pseudovariables
+        self.permutations, self.pseudovariables = permutations, pseudovariables
         self.random_state = random_state
+        self.kinds, self.missing, self.group = kinds, missing, group
 
 
 class FastForwardSelector(_Selector):
     """Forward selection, stopped where its p-values suggest the best F1. Nothing is random.
 
-    Parameter: `false_selection_rate`, such as 0.05, stops by Fast FSR instead.
+    `false_selection_rate`, such as 0.05, stops by Fast FSR instead. `kinds`, `missing` and
+    `group` describe the columns, as in `estimate`.
 
-    After `fit`: `support_`; the least-squares `coef_` and `intercept_`; `path_`, a DataFrame
-    with a row per step; `path_supports_`, each row's model; and `order_`, the columns' indices
-    as they entered.
+    After `fit`: `support_`; the selection's most likely `coef_`, `coefficients_` and
+    `intercept_`; `path_`, a DataFrame with a row per step; `path_supports_`, each row's model;
+    `order_`, the columns' indices as they entered; `classes_`; and `notes_`.
     """
 
     _method = "fast-forward"
 
-    def __init__(self, *, false_selection_rate: float | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        false_selection_rate: float | None = None,
+        kinds: Any = None,
+        missing: Any = None,
+        group: str | None = None,
+    ) -> None:
         self.false_selection_rate = false_selection_rate
+        self.kinds, self.missing, self.group = kinds, missing, group
 
-    def _keep(self, selection: Selection) -> None:
-        super()._keep(selection)
-        self.order_ = selection.order
+    def _keep(self, found: Answer, places: np.ndarray) -> None:
+        super()._keep(found, places)
+        self.order_ = places[found.selection.order]
 
 
 class BayesSelector(_Selector):
     """The columns with the highest posterior expected F1 under a spike-and-slab model.
 
-    Parameter: `draws` is the number of Gibbs scans that are kept.
+    The `chains` share at least `draws` scans, and run on until they agree. `kinds`, `missing`
+    and `group` describe the columns, as in `estimate`.
 
-    After `fit`: `support_`; the least-squares `coef_` and `intercept_`; `path_`, a DataFrame
-    with a row per size of model; `path_supports_`, each row's model; `inclusion_probabilities_`;
-    and `expected_f1_`, an estimate of the selection's F1.
+    After `fit`: `support_`; the selection's most likely `coef_`, `coefficients_` and
+    `intercept_`; `inclusion_probabilities_`; `expected_f1_`; `accuracy_`, the selection's F1,
+    precision and recall with 90% intervals; `interchangeable_`, sets of columns with the
+    probability that one of each matters; `path_`, a DataFrame with a row per size of model;
+    `path_supports_`, each row's model; `classes_`; and `notes_`.
     """
 
     _method = "bayes"
 
-    def __init__(self, *, draws: int = 1_000, random_state: Any = 0) -> None:
-        self.draws = draws
-        self.random_state = random_state
+    def __init__(
+        self,
+        *,
+        draws: int = 1_000,
+        chains: int = CHAINS,
+        random_state: Any = 0,
+        kinds: Any = None,
+        missing: Any = None,
+        group: str | None = None,
+    ) -> None:
+        self.draws, self.chains, self.random_state = draws, chains, random_state
+        self.kinds, self.missing, self.group = kinds, missing, group
 
-    def _keep(self, selection: Selection) -> None:
-        super()._keep(selection)
-        self.inclusion_probabilities_ = selection.probabilities
+    def _keep(self, found: Answer, places: np.ndarray) -> None:
+        super()._keep(found, places)
+        selection = found.selection
+        assert selection.probabilities is not None
+        self.inclusion_probabilities_ = self._spread(selection.probabilities, places)
         self.expected_f1_ = selection.expected_f1
+        self.accuracy_ = pd.DataFrame(selection.accuracy.values(), list(selection.accuracy))
+        self.interchangeable_ = [
+            ([found.names[j] for j in members], probability)
+            for members, probability in selection.interchangeable
+        ]
 
 
 def _generator(random_state: Any) -> Generator:
@@ -141,14 +197,14 @@ def _generator(random_state: Any) -> Generator:
         ) from None
 
 
-def _numeric_target(y: Any, name: str, rows: int) -> np.ndarray:
-    column = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y, warn=True))
-    values, not_numbers = to_numbers(column)
-    if not_numbers.any():
-        raise InputError(
-            f"the target {name!r} is not numeric: it has {column[not_numbers].iloc[0]!r:.40}. "
-            "Recode it as numbers"
-        )
-    if len(values) != rows:
-        raise InputError(f"X has {rows:,} rows but the target {name!r} has {len(values):,}")
-    return values
+def _append(frame: pd.DataFrame, values: Any, name: Any) -> str:
+    """Row by row whatever the index, and under a name that the frame lacks."""
+    cells = values.array if isinstance(values, pd.Series) else column_or_1d(values, warn=True)
+    name = str(name)
+    if len(cells) != len(frame):
+        raise InputError(f"X has {len(frame):,} rows but {name!r} has {len(cells):,}")
+    while name in frame.columns:
+        name += "_"
+    with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
+        frame[name] = cells
+    return str(name)

@@ -28,8 +28,8 @@ TILT = 0.94
 JITTER = 1e-10
 _LEADING = 100
 
-# The cells of `scales`: σ, μ, τ / μ, the tilt (0 or ±TILT), and the least μ / σ.
-_NOISE, _MEAN, _SPREAD, _TILT, _FLOOR = range(5)
+# The cells of `scales`: σ, μ, τ / μ, the tilt (0 or ±TILT), the least μ / σ and the most μ.
+_NOISE, _MEAN, _SPREAD, _TILT, _FLOOR, _CEILING = range(6)
 
 
 class Slab(NamedTuple):
@@ -41,17 +41,17 @@ class Slab(NamedTuple):
     tilt: float
 
 
-def initial_scales(problem: Problem) -> np.ndarray:
-    noise, floor = 1 / np.sqrt(problem.size - 1), SMALLEST_EFFECT * error_inflation(problem)
-    return np.array([noise, 1.5 * floor * noise, 0.5, 0.0, floor])
+def initial_scales(problem: Problem, noise: float, ceiling: float = np.inf) -> np.ndarray:
+    floor = SMALLEST_EFFECT * error_inflation(problem)
+    return np.array([noise, 1.5 * floor * noise, 0.5, 0.0, floor, max(ceiling, 2 * floor * noise)])
 
 
 def error_inflation(problem: Problem) -> float:
     """By how much correlation among the leading predictors typically widens a standard error."""
     count = min(problem.predictors, max(1, problem.size // 4), _LEADING)
-    own_shares = (
-        1 / np.linalg.inv(problem.gram(np.arange(count)) + JITTER * np.eye(count)).diagonal()
-    )
+    # One column of each, since a categorical predictor's columns add up to a constant.
+    leading = np.unique(problem.owners, return_index=True)[1][:count]
+    own_shares = 1 / np.linalg.inv(problem.gram(leading) + JITTER * np.eye(count)).diagonal()
     # Chance alone explains (count − 1) / (size − 1) of a predictor.
     return max(1.0, (own_shares.mean() * (problem.size - 1) / (problem.size - count)) ** -0.5)
 
@@ -93,6 +93,29 @@ def pick_slab(point: float, up: float, down: float, wide: float) -> float:
     return WIDE if point < up + down + wide else 0.0
 
 
+@step
+def bayes_factors(
+    slab: Slab, leaning: float, variance: float, covariance: float, floor: float
+) -> tuple[float, float, float, float]:
+    """Each slab's share times its Bayes factor, over exp(shift), with shift at least `floor`."""
+    variance = max(variance, 0.0)
+    narrow, broad = 1 / (variance + slab.ridge), 1 / (variance + slab.wide_ridge)
+    pull = slab.ridge * slab.mean
+    up = ((covariance + pull) ** 2 * narrow - pull * slab.mean) * slab.half_precision
+    down = ((covariance - pull) ** 2 * narrow - pull * slab.mean) * slab.half_precision
+    wide = covariance * covariance * broad * slab.half_precision
+    highest = max(up, down, wide)
+    # The shift rises only to prevent overflow, which spares callers an exponential.
+    shift = highest if highest > floor + 30 else floor
+    (up_share, down_share), occam = narrow_shares(slab.tilt, leaning), np.sqrt(slab.ridge * narrow)
+    return (
+        shift,
+        up_share * occam * np.exp(up - shift),
+        down_share * occam * np.exp(down - shift),
+        WIDE_SHARE * np.sqrt(slab.wide_ridge * broad) * np.exp(wide - shift),
+    )
+
+
 @helper
 def redraw_scales(
     scales: np.ndarray,
@@ -123,7 +146,7 @@ def redraw_scales(
     noise = np.sqrt(max(residual, JITTER) / (2 * rng.standard_gamma((size - 2) / 2)))
     if scales[_FLOOR] * noise <= scales[_MEAN]:
         scales[_NOISE] = noise
-    _redraw_slab(scales, effects, leaned, rng)
+    redraw_slab(scales, effects, leaned, rng)
     for slot in range(members):
         up, down, wide = _densities(
             effects[slot], leaned[slot], scales[_MEAN], scales[_SPREAD], scales[_TILT]
@@ -133,7 +156,7 @@ def redraw_scales(
 
 
 @step
-def _redraw_slab(
+def redraw_slab(
     scales: np.ndarray, effects: np.ndarray, leaned: np.ndarray, rng: np.random.Generator
 ) -> None:
     """Metropolis steps with the marks summed out, so that μ can leap from one group of effects
@@ -149,7 +172,7 @@ def _redraw_slab(
         else:
             reach = 8.0 if attempt == 2 else 1.5 / np.sqrt(1 + len(effects))
             mean *= np.exp(reach * (2 * point - 1))
-        if mean >= scales[_FLOOR] * scales[_NOISE]:
+        if scales[_FLOOR] * scales[_NOISE] <= mean <= scales[_CEILING]:
             proposed = _log_density(effects, leaned, mean, spread, tilt)
             if np.log(rng.random()) < proposed - current:
                 scales[_MEAN], scales[_SPREAD], scales[_TILT] = mean, spread, tilt
@@ -165,6 +188,13 @@ def _log_density(
         up, down, wide = _densities(effects[slot], leaned[slot], mean, spread, tilt)
         total += np.log(up + down + wide)
     return total
+
+
+@step
+def log_prior(scales: np.ndarray, effect: float, leaning: float) -> float:
+    """Of an effect that is not 0, up to a constant."""
+    up, down, wide = _densities(effect, leaning, scales[_MEAN], scales[_SPREAD], scales[_TILT])
+    return np.log(up + down + wide)
 
 
 @step

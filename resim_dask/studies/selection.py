@@ -1,6 +1,7 @@
 """Reyes and Wang's study: how well does each method find the predictors that have an effect?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,16 +9,19 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from resim_dask.seeds import stream
+from resim_dask.selection.answer import answer
 from resim_dask.selection.methods import make_method
-from resim_dask.selection.problem import Problem, from_rows
-from resim_dask.selection.result import Method
-from resim_dask.selection.simulation import RegressionScenario, f1_score
+from resim_dask.selection.problem import from_rows
+from resim_dask.selection.result import Method, Selection
+from resim_dask.selection.simulation import DEPARTURES, RegressionScenario, f1_score
 from resim_dask.settings import name_and_options
 from resim_dask.studies.job import Job, Scenarios
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Study, Values, Variable
 
 # For what all methods share: the data and the scores. Each method has a version too.
 NUMERICS_VERSION = 1
+
+Selector = Callable[[Method, np.random.Generator], Selection]
 
 _MEANINGS = {
     "f1": "F1 of the selected predictors; 1 if none is selected and none has an effect",
@@ -39,8 +43,9 @@ class SelectionStudy(Job):
 
     def layout(self) -> Layout:
         dims = ("scenario", "estimator", "replicate")
+        unused = None if any(scenario.departures for scenario in self.scenarios) else DEPARTURES
         return Layout(
-            scenarios=[scenario.model_dump() for scenario in dict.fromkeys(self.scenarios)],
+            scenarios=[each.model_dump(exclude=unused) for each in dict.fromkeys(self.scenarios)],
             methods={method.label: 0 for method in self.methods},
             replicates=self.replicates,
             variables={name: Variable(dims, "float64", text) for name, text in _MEANINGS.items()},
@@ -49,35 +54,54 @@ class SelectionStudy(Job):
         )
 
     def identity(self) -> dict[str, Any]:
-        settings = {f"method {method.label}": method.model_dump() for method in self.methods}
+        # A number of chains other than one stands in the label.
+        settings = {f"method {m.label}": m.model_dump(exclude={"chains"}) for m in self.methods}
         return {"seed": self.seed, "numerics version": NUMERICS_VERSION, **settings}
 
     def warm_up(self) -> None:
-        problem = self.draw(RegressionScenario(samples=40, predictors=6), 0)
-        for name in {method.name for method in self.methods}:
-            make_method(name, {}).select(problem, stream(0))
+        for classes in {min(each.classes, 2) for each in self.scenarios}:
+            small = RegressionScenario.parse({"samples": 40, "predictors": 6, "classes": classes})
+            for name in {method.name for method in self.methods}:
+                self.selector(small, 0)(make_method(name, {}), stream(0))
 
-    def draw(self, scenario: RegressionScenario, replicate: int) -> Problem:
-        """A replicate's data set, which all methods share."""
-        x, y = scenario.simulate(stream(self.seed, scenario.model_dump(), replicate, "data"))
-        return from_rows(x, y, [f"x{j + 1}" for j in range(scenario.predictors)], "y")
+    def data_stream(self, scenario: RegressionScenario, replicate: int) -> np.random.Generator:
+        return stream(self.seed, scenario.identity, replicate, "data")
+
+    def selector(self, scenario: RegressionScenario, replicate: int) -> Selector:
+        """Runs a method on a replicate's data set. One of the poster's kind needs no guards."""
+        source, names = self.data_stream(scenario, replicate), scenario.names()
+        if not scenario.departures:
+            problem = from_rows(*scenario.simulate(source), names, "y")
+            return lambda method, rng: method.select(problem, rng)
+        table = scenario.table(source)
+
+        def select(method: Method, rng: np.random.Generator) -> Selection:
+            found = answer(table, "y", method, rng)
+            models = np.zeros((len(found.selection.models), len(names)), np.bool_)
+            models[:, np.isin(names, found.names)] = found.selection.models
+            return replace(found.selection, models=models)
+
+        return select
 
     def compute(
         self, scenario: Scenario, replicate: int, requests: Sequence[Request]
     ) -> Iterator[Values]:
         setting = RegressionScenario.parse(dict(scenario))
-        problem, beta = self.draw(setting, replicate), setting.coefficients()
+        select, beta = self.selector(setting, replicate), setting.coefficients()
         methods, truth = {method.label: method for method in self.methods}, beta != 0
         for request in requests:
-            rng = stream(self.seed, setting.model_dump(), replicate, request.method)
-            selection = methods[request.method].select(problem, rng)
+            rng = stream(self.seed, setting.identity, replicate, request.method)
+            selection = select(methods[request.method], rng)
+            linear = not setting.classes and selection.coefficients.shape == beta.shape
             scores = f1_score(truth, selection.models)
             found, selected = (truth & selection.support).sum(), selection.support.sum()
             values = {
                 "f1": scores[selection.chosen],
                 "sensitivity": found / truth.sum() if truth.any() else np.nan,
                 "ppv": found / selected if selected else np.nan,
-                "model_error": setting.variance_of(selection.coefficients - beta),
+                "model_error": setting.variance_of(selection.coefficients - beta)
+                if linear
+                else np.nan,
                 "best_f1": scores.max(),
             }
             yield {name: np.asarray(value, np.float64) for name, value in values.items()}

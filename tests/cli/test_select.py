@@ -75,11 +75,42 @@ def test_a_table_may_have_thousands_of_columns(run):
 
 
 def test_notes_go_to_standard_error(run, frame):
-    table = frame.assign(Y=(frame.Y > 0) * 1, id=frame.index, a=frame.a.mask(frame.index == 0))
+    table = frame.assign(id=frame.index, a=frame.a.mask(frame.index == 0), k=frame.b)
     result = run("--json", "--drop-missing", table=table)
     assert json.loads(result.stdout)["rows"] == 399
-    assert "'Y' has only two values, and the model is linear" in result.stderr
-    assert "'id' looks like a row number" in result.stderr
+    assert "Left out 'id'" in result.stderr
+    assert "'k' (of 'b')" in result.stderr
+
+
+@pytest.mark.parametrize("labels", [["ill", "well"], ["low", "mid", "top"]])
+def test_labels_are_printed_as_they_were_given(run, frame, labels):
+    table = frame.assign(Y=pd.qcut(frame.Y, len(labels), labels), f=np.where(frame.f > 0, "m", "f"))
+    text, document = run(table=table).stdout, json.loads(run("--json", table=table).stdout)
+    assert document["classes"] == labels
+    assert np.ravel(document["coefficients"]["f=m"])[-1] > 0
+    assert labels[-1] in text and "\nf=m " in text
+    assert (
+        "F1         {estimate:.2f} ({low:.2f} to {high:.2f})".format(**document["accuracy"]["f1"])
+        in text
+    )
+
+
+def test_a_row_of_codes_selects_no_noise(run):
+    noise = np.random.default_rng(0).standard_normal((300, 10))
+    noise[17] = -999
+    result = run(table=pd.DataFrame(noise, columns=list("Yabcdefghi")))
+    assert "selects none of 9" in result.stdout
+    assert "-999" in result.stderr
+
+
+def test_groups_are_allowed_for(run):
+    rng, firm = np.random.default_rng(0), np.arange(400) % 20
+    values = 2 * rng.standard_normal((20, 10))[firm] + rng.standard_normal((400, 10))
+    table = pd.DataFrame(values, columns=list("Yabcdefghi")).sample(frac=1, random_state=0)
+    assert "selects none" not in run(table=table).stdout
+    assert (
+        "selects none" in run("--group", "firm", table=table.assign(firm=firm[table.index])).stdout
+    )
 
 
 @pytest.mark.parametrize(
@@ -88,9 +119,8 @@ def test_notes_go_to_standard_error(run, frame):
         ({}, ["--target", "y"], "'y', which is not a column .did you mean 'Y'"),
         ({}, ["--exclude", "Y"], "leaves out the target 'Y'"),
         ({"Y": 1}, [], "the target 'Y' is constant"),
-        ({"Y": "high"}, [], "'Y' has 'high'"),
-        ({"b": lambda t: t.b.mask(t.index < 5)}, [], "'b' has 5"),
-        ({"k": lambda t: t.a}, [], "'k' is a copy, up to units, of 'a'.*--exclude k"),
+        ({"Y": "high"}, [], "the target 'Y' is constant"),
+        ({}, ["--group", "Y"], "--group names the target 'Y'"),
         ({}, ["--method", "lasso"], "did you mean 'lasso-cv'"),
         ({}, ["--permutations", 100], "--permutations is no option of bayes.*pseudo-lasso"),
         ({}, ["--plot", "path.gif"], "should end in one of"),

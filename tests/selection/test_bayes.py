@@ -4,8 +4,8 @@ from math import comb
 import numpy as np
 import pytest
 
-from resim_dask.selection import slab
-from resim_dask.selection.bayes import expected_f1, sample_models
+from resim_dask.selection import sampling, slab
+from resim_dask.selection.accuracy import accuracy, expected_f1
 from resim_dask.selection.simulation import f1_score
 from tests.selection.support import problem_of, select, simulate
 
@@ -50,17 +50,22 @@ def exact_model_probabilities(problem):
 
 
 @pytest.mark.parametrize("effects", [(0.3, 0.2, 0), (0.9, -0.5, 0.3), (0.35, 0, 0)])
-def test_the_sampler_draws_from_the_exact_posterior(effects):
+@pytest.mark.parametrize("thinned", [False, True])
+def test_the_sampler_draws_from_the_exact_posterior(effects, thinned, monkeypatch):
+    monkeypatch.setattr(sampling, "_FEW_COLUMNS", 1)
+    monkeypatch.setattr(sampling, "_MOST_KEPT", 10**6)
     rng = np.random.default_rng(3)
     x = rng.standard_normal((40, 3)) + 1.5 * rng.standard_normal((40, 1))
     problem = problem_of(x, x @ effects + rng.standard_normal(40))
     exact = exact_model_probabilities(problem)
     assert exact.max() < 0.9
-    draws, probabilities = sample_models(problem, 60_000, rng)
+    draws, probabilities, *_ = sampling.sample_models(problem, 100_000, rng, 1 + thinned)
     codes = np.where(draws >= 0, 2.0**draws, 0).sum(axis=1).astype(int)
-    np.testing.assert_allclose(np.bincount(codes, minlength=8) / len(codes), exact, atol=0.012)
+    np.testing.assert_allclose(
+        np.bincount(codes, minlength=8) / len(codes), exact, atol=0.012 * (1 + thinned)
+    )
     holds = np.arange(8)[:, None] >> np.arange(3) & 1
-    np.testing.assert_allclose(probabilities, exact @ holds, atol=0.012)
+    np.testing.assert_allclose(probabilities, exact @ holds, atol=0.012 * (1 + thinned))
 
 
 def test_expected_f1_is_the_mean_f1_over_the_draws():
@@ -70,6 +75,25 @@ def test_expected_f1_is_the_mean_f1_over_the_draws():
     models = np.array([np.isin(np.arange(7), ranking[:size]) for size in range(6)])
     plain = np.mean([f1_score(truth, models) for truth in truths], axis=0)
     np.testing.assert_allclose(expected_f1(draws, ranking, 7), plain)
+
+
+def test_the_intervals_hold_the_middle_nine_tenths_of_the_draws():
+    draws = np.array([[0, 1, -1]] * 88 + [[0, 2, 3]] * 8 + [[-1, -1, -1]] * 4)
+    scores = accuracy(draws, np.array([0, 1]))
+    assert scores["f1"] == pytest.approx((0.88 + 0.08 * 0.4, 0.4, 1))
+    assert scores["precision"] == pytest.approx((0.92, 0.5, 1))
+    assert scores["recall"] == pytest.approx(((88 + 8 / 3) / 96, 1 / 3, 1))
+
+
+def test_chains_run_until_they_agree_on_a_spectrum_or_say_that_they_do_not(monkeypatch):
+    x, y = simulate(samples=150, predictors=100, rho=0.99, correlation="ar", effects="spaced")
+    runs = [select("bayes", x, y, seed, draws=200, chains=4) for seed in range(4)]
+    assert np.ptp([run.probabilities for run in runs], axis=0).max() < 0.1
+    members, probability = runs[0].interchangeable[0]
+    assert runs[0].probabilities[members].max() + 0.1 < probability <= 1
+    assert not runs[0].notes
+    monkeypatch.setattr(sampling, "_WORK_PER_DRAW", 1)
+    assert "still disagree" in select("bayes", x, y, draws=40, chains=4).notes[0]
 
 
 def test_many_weak_effects_are_found_and_the_f1_is_foreseen():

@@ -70,6 +70,7 @@ def test_a_covariance_matrix_gives_what_its_rows_give(method):
 
 @every_method
 def test_a_model_past_the_limit_is_refused(method, monkeypatch):
-    monkeypatch.setattr(f"{METHODS[method].__module__}.MAX_SELECTED", 4)
+    module = METHODS[method].__module__.replace("bayes", "sampling")
+    monkeypatch.setattr(f"{module}.MAX_SELECTED", 4)
     with pytest.raises(InputError, match="more than the limit"):
         select(method, *simulate(samples=1_000, predictors=7))

@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LinearRegression
+from scipy import sparse
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -11,6 +13,7 @@ from tests.selection.support import simulate
 every_selector = pytest.mark.parametrize(
     "kind", [BayesSelector, FastForwardSelector, PseudoLassoSelector]
 )
+QUICK = {PseudoLassoSelector: {"permutations": 20}, BayesSelector: {"draws": 200}}
 
 
 @pytest.fixture
@@ -22,7 +25,7 @@ def table():
 @every_selector
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks_pass(kind):
-    check_estimator(kind())
+    check_estimator(kind(**QUICK.get(kind, {})))
 
 
 @every_selector
@@ -47,19 +50,13 @@ def test_bayes_gives_probabilities_that_depend_on_the_seed_alone(table):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda x, y: (x.assign(k=7.1), y), "constant column: 'k'.*mend X"),
-        (lambda x, y: (x.assign(k=3 - 2 * x.c), y), "'k' is a copy, up to units, of 'c'"),
-        (lambda x, y: (x.assign(k=3 - 2 * x.c)[:8], y[:8]), "'k' is a copy, up to units, of 'c'"),
-        (lambda x, y: (x.assign(k=x.a + x.j), y), "'k' is a weighted sum of 'a', 'j'"),
         (lambda x, y: (x.assign(k=y / 3), y), "'k' is a copy, up to units, of the target 'yield'"),
-        (lambda x, y: (x.assign(b=x.b.mask(x.index < 2)), y), "missing .* 'b' has 2"),
-        (lambda x, y: (x.assign(b=x.b.mask(x.index < 2, np.inf)).values, y), "'x1' has 2"),
-        (lambda x, y: (x.assign(b=x.b.astype("Float64").mask(x.index < 2)), y), "'b' has 2"),
-        (lambda x, y: (x.assign(k="north"), y), "'k' has 'north'"),
-        (lambda x, y: (x, y.mask(y.index < 3)), "missing .* 'yield' has 3"),
+        (lambda x, y: (x.assign(b=x.b.mask(x.index < 2, np.inf)).values, y), "'x1' is infinite"),
+        (lambda x, y: (x * 0, y), "no predictor of 'yield' is left"),
+        (lambda x, y: (x, y * np.nan), "'yield' has no value in any row"),
         (lambda x, y: (x, y * 0 + 2), "the target 'yield' is constant"),
-        (lambda x, y: (x, y.map(lambda _: "high")), "the target 'yield' is not numeric.*'high'"),
-        (lambda x, y: (x, y[:-1]), "400 rows but the target 'yield' has 399"),
+        (lambda x, y: (x, y.map(lambda _: "high")), "the target 'yield' is constant"),
+        (lambda x, y: (x, y[:-1]), "400 rows but 'yield' has 399"),
         (lambda x, y: (x[:3], y[:3]), "at least 4 rows"),
         (lambda x, y: (np.broadcast_to(1.0, (400, 50_001)), y), "past the limit of 50,000"),
     ],
@@ -84,6 +81,50 @@ def test_bad_settings_are_refused(table, selector, message):
         selector.fit(table[0][:9], table[1][:9])
 
 
-def test_a_two_valued_target_is_told_that_the_model_is_linear(table):
-    with pytest.warns(UserWarning, match="'yield' has only two values, and the model is linear"):
-        assert FastForwardSelector().fit(table[0], table[1] > 0).support_[0]
+@every_selector
+@pytest.mark.parametrize("rows", [400, 40])
+def test_constants_and_copies_are_left_out_with_a_note(kind, table, rows):
+    x, y = table[0][:rows], table[1][:rows]
+    wider = x.assign(copy=3 - 2 * x.c)
+    wider.insert(0, "flat", 7.1)
+    with pytest.warns(UserWarning, match="Left out") as notes:
+        selector = kind().fit(wider, y)
+    assert "'flat'" in str(notes[0].message)
+    assert "'copy' (of 'c')" in str(notes[1].message)
+    np.testing.assert_allclose(selector.coef_, [0, *kind().fit(x, y).coef_, 0])
+
+
+@every_selector
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_sparse_fingerprints_with_copies_are_cross_validated(kind):
+    rng = np.random.default_rng(0)
+    bits = rng.random((240, 80)) < np.append([0.4] * 3, rng.uniform(0, 0.03, 77))
+    y = np.where(bits[:, :3] @ [4, -4, 4] + rng.logistic(size=240) > 2, "active", "inert")
+    x = sparse.csr_matrix(np.hstack([bits, bits[:, :40]]), dtype=np.int8)
+    model = make_pipeline(kind(**QUICK.get(kind, {})), LogisticRegression())
+    assert cross_val_score(model, x, y, cv=3, error_score="raise").mean() > 0.8
+    assert model.fit(x, y)[0].classes_.tolist() == ["active", "inert"]
+    assert np.sign(model[0].coef_[:3]).tolist() == [-1, 1, -1]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_text_columns_and_groups_pass_through_a_selector(table):
+    x, y = table
+    x = x.assign(a=pd.qcut(x.a, 3, labels=["u", "v", "w"]).astype(str), firm=x.index // 8)
+    y, kept = y + 3 * np.sin(x.firm**2), x.copy()
+    named = FastForwardSelector(group="firm").fit(x, y)
+    given = FastForwardSelector().fit(x.drop(columns="firm"), y, groups=x.firm)
+    assert "one group" in named.notes_[-1]
+    assert named.coefficients_.equals(given.coefficients_)
+    assert set(named.coefficients_.index) == {"a=u", "a=v", "a=w", *"bcdef"}
+    assert np.isnan(named.coef_[0])
+    assert named.set_output(transform="pandas").transform(x).equals(kept[list("abcdef")])
+    assert x.equals(kept)
+
+
+def test_two_values_are_classes_unless_declared_continuous(table):
+    x, y = table[0], (table[1] > 0) * 1
+    logistic = FastForwardSelector().fit(x, y)
+    linear = FastForwardSelector(kinds={"yield": "continuous"}).fit(x, y)
+    assert (logistic.classes_.tolist(), linear.classes_) == ([0, 1], None)
+    assert logistic.coef_[5] > 1 > linear.coef_[5] > 0

@@ -23,8 +23,10 @@ def cells(study, scenario=0, replicate=0):
 def test_every_scenario_of_a_shipped_job_gives_consistent_cells(name):
     study = load_study(name)
     assert load_study(study.job()).identity() == study.identity()
-    assert len(study.layout().scenarios) == 6
-    for scenario in range(6):
+    # Few draws keep this quick.
+    quick = ["fast-forward", "bayes(draws=20)", "pseudo-lasso(permutations=20)"]
+    study = load_study(study.job() | {"methods": quick})
+    for scenario in range(len(study.scenarios)):
         for cell in cells(study, scenario).values():
             assert cell.keys() == study.layout().variables.keys()
             assert 0 <= cell["f1"] <= cell["best_f1"] <= 1
@@ -36,6 +38,12 @@ def test_the_posters_figures_are_reproduced_in_one_scenario():
     study = job(methods=["lasso-cv", "pseudo-lasso"], scenarios={"samples": 500, "rho": 0.6})
     scores = [[cell["f1"] for cell in cells(study, 0, r).values()] for r in range(60)]
     np.testing.assert_allclose(np.mean(scores, axis=0), [0.532, 0.921], atol=0.035)
+
+
+def test_a_plain_scenarios_cells_stay_the_same_beside_one_with_classes():
+    mixed = job(scenarios={"samples": 100, "classes": [0, 2]})
+    assert cells(mixed) == cells(job())
+    assert np.isnan(cells(mixed, 1)["fast-forward"]["model_error"])
 
 
 def test_a_cell_depends_only_on_its_labels():
@@ -64,6 +72,7 @@ def test_simulated_data_has_the_stated_covariance_and_fit(correlation):
         ({"methods": ["bayse"]}, "did you mean 'bayes'"),
         ({"methods": ["bayes(draws=1)"]}, "draws"),
         ({"methods": [{"name": "bayes", "folds": 3}]}, "folds: unknown key"),
+        ({"scenarios": {"samples": 100, "events": 0.1}}, "events needs `classes: 2`"),
         ({"iterations": 5}, "iterations: unknown key"),
         ({"scenarios": {"samples": 100, "rho": 1}}, "rho"),
         ({"scenarios": {"samples": 100, "predictors": 4}}, "at least 6 predictors"),

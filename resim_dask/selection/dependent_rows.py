@@ -1,0 +1,116 @@
+"""Rows that resemble each other make unrelated columns look related, if both columns' rows do.
+
+Where the target is a number, its errors' memory is filtered out of every column, which leaves the
+coefficients as they were: generalised least squares. Classes cannot be filtered, so there each
+predictor loses its own memory instead.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from resim_dask.selection.classes import classes_of
+from resim_dask.selection.forward import FastForward
+from resim_dask.selection.memory import Groups, Series
+from resim_dask.selection.regression import Regression
+from resim_dask.selection.result import Selection
+
+_LEAST_ROWS = 20
+_LEAST_TIES = 15
+# A target that its group decides this far has hardly any news.
+_CONSTANT = 0.95
+
+
+def independent(table: Regression) -> tuple[Regression, bool]:
+    """The table with rows as good as independent, and whether its coefficients are as before."""
+    faithful = True
+    memories = [Series()] if table.groups is None else [Groups(table.groups), Series()]
+    for memory in memories if len(table.y) >= _LEAST_ROWS else ():
+        table, same = _filtered(table, memory)
+        faithful &= same
+    return table, faithful
+
+
+def _filtered(table: Regression, memory: Series | Groups) -> tuple[Regression, bool]:
+    outcomes = table.outcomes()
+    if not memory.dependent(errors := _centred(outcomes)).any():
+        return table, True
+    keys = np.empty(0, np.int64)
+    if isinstance(memory, Series):
+        # Sorting makes all that is related to the key drift, and yet leaves the rows independent.
+        keys = _sorting_keys(np.hstack([table.x, outcomes]))
+        targets_own = bool((keys >= table.x.shape[1]).any())
+        keys = keys[keys < table.x.shape[1]]
+        errors = _unexplained(outcomes, table.x[:, keys])
+    else:
+        targets_own = memory.learn(errors)[0] > _CONSTANT
+    left = _unexplained(table.x, np.hstack([table.x[:, keys], outcomes]))
+    dependent = memory.dependent(left)
+    if not dependent.any() or not memory.dependent(errors).any():
+        return table, True
+    if table.labels or targets_own:
+        # Not given the target: a column that resembles it by chance would be filtered too little.
+        x, learnt = (
+            table.x.copy(),
+            memory.learn(_unexplained(table.x[:, dependent], table.x[:, keys])),
+        )
+        x[:, dependent] = _news(memory, x[:, dependent], learnt, False)
+        result = replace(table, x=x)
+        # Once there surely is an effect, it may be all that made the target's rows alike.
+        sure = not targets_own and _forward(result).support.any()
+        if sure and not memory.dependent(_residuals(table, _forward(table))).any():
+            return table, True
+        return result.noting(memory.note), False
+    # The filter starts from no effect at all, since spurious ones would hide the errors' memory.
+    errors = _residuals(table, _forward(_whitened(table, memory, errors)))
+    if not memory.dependent(errors).any():
+        return table, True
+    return _whitened(table, memory, errors).noting(memory.note), True
+
+
+def _whitened(table: Regression, memory: Series | Groups, errors: np.ndarray) -> Regression:
+    news = _news(memory, np.column_stack([table.x, table.y]), memory.learn(errors), True)
+    return replace(table, x=news[:, :-1], y=news[:, -1])
+
+
+def _news(
+    memory: Series | Groups, values: np.ndarray, learnt: np.ndarray, even: bool
+) -> np.ndarray:
+    return np.asarray(_centred(memory.news(_centred(values), learnt, even)) + values.mean(axis=0))
+
+
+def _forward(table: Regression) -> Selection:
+    return FastForward().select(table.problem(), np.random.default_rng(0))
+
+
+def _residuals(table: Regression, selection: Selection) -> np.ndarray:
+    fitted = np.atleast_2d((table.x @ selection.coefficients.T + selection.intercept).T)
+    if table.labels:
+        classes = classes_of(table.y, len(table.labels))
+        fitted = classes.probabilities(fitted - classes.offsets)
+    return _centred(table.outcomes() - fitted.T)
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return np.asarray(values - values.mean(axis=0))
+
+
+def _unexplained(values: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """By a cubic in each given column. Exactly 0 where nothing is left."""
+    scaled = _centred(given) / (given.std(axis=0) + 1e-300)
+    terms, values = _centred(np.hstack([scaled, scaled**2, scaled**3])), _centred(values)
+    left = values - terms @ (np.linalg.pinv(terms, 1e-9) @ values)
+    return np.asarray(left * (left.std(axis=0) > 1e-6 * values.std(axis=0)))
+
+
+def _sorting_keys(values: np.ndarray) -> np.ndarray:
+    """The columns that the rows are sorted by, then those that their ties are, and so on."""
+    steps, keys = np.diff(values, axis=0), np.zeros(values.shape[1], np.bool_)
+    # Evenly spaced values, one to a row, are a clock, and explain nothing.
+    clocks = np.abs(steps).max(axis=0) <= 4 * np.abs(steps).min(axis=0)
+    while len(steps) >= _LEAST_TIES:
+        if not (found := (steps > 0).any(axis=0) != (steps < 0).any(axis=0)).any():
+            break
+        keys |= found
+        steps = steps[~steps[:, found].any(axis=1)]
+    return np.flatnonzero(keys & ~clocks)
