@@ -8,6 +8,7 @@ predictor loses its own memory instead.
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import betainc
 
 from resim_dask.selection.classes import classes_of
 from resim_dask.selection.forward import FastForward
@@ -19,6 +20,8 @@ _LEAST_ROWS = 20
 _LEAST_TIES = 15
 # A target that its group decides this far has hardly any news.
 _CONSTANT = 0.95
+# The chance that any noise column does as well as a sure one.
+_SURE = 0.02
 
 
 def independent(table: Regression) -> tuple[Regression, bool]:
@@ -55,12 +58,14 @@ def _filtered(table: Regression, memory: Series | Groups) -> tuple[Regression, b
             memory.learn(_unexplained(table.x[:, dependent], table.x[:, keys])),
         )
         x[:, dependent] = _news(memory, x[:, dependent], learnt, False)
-        result = replace(table, x=x)
-        # Once there surely is an effect, it may be all that made the target's rows alike.
-        sure = not targets_own and _forward(result).support.any()
-        if sure and not memory.dependent(_residuals(table, _forward(table))).any():
-            return table, True
-        return result.noting(memory.note), False
+        # A column that surely has an effect stays whole, or others would stand in for its past.
+        sure = _sure_in_news(replace(table, x=x)) | _sure_in_levels(table, memory)
+        if (sure := sure[table.owners]).any():
+            x[:, sure] = table.x[:, sure]
+            # The effects may be all that made the target's rows alike.
+            if not targets_own and not memory.dependent(_residuals(table, _forward(table))).any():
+                return table, True
+        return replace(table, x=x).noting(memory.note), False
     # The filter starts from no effect at all, since spurious ones would hide the errors' memory.
     errors = _residuals(table, _forward(_whitened(table, memory, errors)))
     if not memory.dependent(errors).any():
@@ -81,6 +86,28 @@ def _news(
 
 def _forward(table: Regression) -> Selection:
     return FastForward().select(table.problem(), np.random.default_rng(0))
+
+
+def _sure_in_news(table: Regression) -> np.ndarray:
+    selection = _forward(table)
+    rates = selection.path["noise_rate"] * len(table.names)
+    return np.asarray(selection.models[np.count_nonzero(rates <= _SURE) - 1])
+
+
+def _sure_in_levels(table: Regression, memory: Series | Groups) -> np.ndarray:
+    """The closest predictor, if its correlation stands out among so few independent rows."""
+    x, outcomes, sure = (
+        _centred(table.x),
+        _centred(table.outcomes()),
+        np.zeros(len(table.names), np.bool_),
+    )
+    for y in outcomes.T:
+        squares = (y @ x) ** 2 / ((y @ y) * (x**2).sum(axis=0) + 1e-300)
+        best = squares.argmax()
+        freedom = max(len(y) / memory.inflation(x[:, [best]], y)[0] - 2, 0.1)
+        chance = betainc(freedom / 2, 0.5, max(1 - squares[best], 0))
+        sure[table.owners[best]] |= chance * len(sure) * outcomes.shape[1] <= _SURE
+    return sure
 
 
 def _residuals(table: Regression, selection: Selection) -> np.ndarray:

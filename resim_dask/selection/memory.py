@@ -39,6 +39,14 @@ class Series:
         gram = np.einsum("wij,vij->jwv", past, past) + 1e-6 * np.eye(len(past))
         return np.linalg.solve(gram, np.einsum("wij,ij->jw", past, head)[..., None])[..., 0].T
 
+    def inflation(self, values: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Bartlett's factor on the variance of each column's chance correlation with the target."""
+        both = np.column_stack([values[:_HEAD], target[:_HEAD]])
+        power = np.abs(np.fft.rfft(both - both.mean(axis=0), 2 * len(both), axis=0)) ** 2
+        lagged = np.fft.irfft(power, axis=0)[: len(both) // 5]
+        lagged /= lagged[0] + 1e-300
+        return np.asarray(1 + 2 * np.maximum(lagged[1:, -1] @ lagged[1:, :-1], 0))
+
     def news(self, values: np.ndarray, weights: np.ndarray, even: bool) -> np.ndarray:
         news = values.copy()
         for window, weight in zip(_WINDOWS, weights, strict=False):
@@ -58,11 +66,14 @@ class Groups:
         _, self.starts, self.sizes = np.unique(
             groups[self.order], return_index=True, return_counts=True
         )
+        self.companions = self.sizes @ self.sizes / len(groups) - 1
 
     def dependent(self, values: np.ndarray) -> np.ndarray:
-        # Kish's design effect.
-        inflation = 1 + (self.sizes @ self.sizes / len(values) - 1) * self.learn(values)
-        return np.asarray(inflation > _HARMLESS)
+        return np.asarray(1 + self.companions * self.learn(values) > _HARMLESS)
+
+    def inflation(self, values: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Kish's factor on the variance of each column's chance correlation with the target."""
+        return np.asarray(1 + self.companions * self.learn(values) * self.learn(target[:, None]))
 
     def learn(self, values: np.ndarray) -> np.ndarray:
         """Each column's intraclass correlation."""
