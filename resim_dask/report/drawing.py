@@ -1,29 +1,50 @@
-"""A graph as a picture, with its edges shaded by reliability."""
+"""A graph as a picture, laid out and drawn by Graphviz, in which doubtful edges stand out."""
 
 import math
-from collections.abc import Iterable
-from typing import NamedTuple
+import re
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
-import numpy as np
 from markupsafe import Markup
+from pygraphviz import AGraph
 
-from resim_dask.graphs.marks import ARROW, CIRCLE, ENDS
-from resim_dask.report.colours import GREY, INK, PALE, VERMILION
-from resim_dask.report.graph_layout import LINE_HEIGHT, Box, arrange
+from resim_dask.graphs.marks import ARROW, CIRCLE, ENDS, TAIL
+from resim_dask.report.colours import GREY, INK, ORANGE
+from resim_dask.report.fonts import FONT, load_fonts
 from resim_dask.wording import printable
 
-MAX_DRAWN = 150
-_HEAD, _KEY_WIDTH, _KEY_HEIGHT = 10, 560, 34
-_ROUND = np.linspace(0, 2 * np.pi, 20, endpoint=False)
-# Each mark's outline from its tip, along the edge and across it, in lengths of the mark.
-_OUTLINES = {
-    ARROW: np.array([(0, 0), (1, 0.45), (1, -0.45)]),
-    CIRCLE: np.column_stack([0.6 - 0.4 * np.cos(_ROUND), 0.4 * np.sin(_ROUND)]),
-}
-_STYLE = Markup(
-    "<style>.resim-edge:hover path{stroke:#000;stroke-width:4}"
-    ".resim-edge:hover polygon{stroke:#000}</style>"
-)
+MAX_EDGES = 2000
+# In points: what a page shows without shrinking its text.
+_WIDTH = 760
+# Layers show the flow from causes to effects; springs take less room for a dense graph.
+_ACROSS = "dot", {"rankdir": "LR", "nodesep": 0.14, "ranksep": 0.5}
+_DOWN = "dot", {"rankdir": "TB", "nodesep": 0.14, "ranksep": 0.4}
+_SPRINGS = "neato", {"overlap": "vpsc", "sep": "+12", "esep": "+4", "splines": "true"}
+# Past so many edges, the best routes and the last few crossings are not worth the wait.
+_MANY_EDGES = 300
+# A PNG has three dots to the point, up to this many along a side.
+_MAX_DOTS = 12_000
+# Up to 18 characters, ending between words if it can.
+_LINE = re.compile(r".{1,18}(?:$|(?<=[\s_/.-]))|.{18}")
+_SHAPES = {TAIL: "none", ARROW: "normal", CIRCLE: "odot"}
+
+
+class Look(NamedTuple):
+    meaning: str
+    colour: str
+    width: float
+    style: str
+
+
+SURE = Look("0.9 or more", "#24476B", 1.4, "solid")
+LIKELY = Look("0.5 to 0.9", ORANGE, 2.2, "solid")
+DOUBTFUL = Look("below 0.5", "#C4291C", 2.2, "dashed")
+MISSED = Look("probably missed", "#8E3BBD", 2.6, "dotted")
+UNSCORED = Look("unscored", "#AAAAAA", 1.0, "solid")
+HOLLOW = "A hollow arrowhead has less than even support for its direction."
+_SAMPLES = {"solid": "———", "dashed": "– – –", "dotted": "·······"}
 
 
 class Line(NamedTuple):
@@ -31,138 +52,139 @@ class Line(NamedTuple):
     # An edge's kind, or "missed" for a likely edge that the graph lacks.
     kind: str
     target: str
-    edge: float
+    # Both NaN where no trial scored the edge, and both None in a graph without an estimate.
+    edge: float | None = None
     # The support for an arrowhead at the target.
-    direction: float
+    direction: float | None = None
+
+    @property
+    def marks(self) -> str:
+        return "-->" if self.kind == "missed" else self.kind
+
+    @property
+    def look(self) -> Look:
+        if self.kind == "missed":
+            return MISSED
+        if self.edge is None or (shown := round(self.edge, 2)) >= 0.9:
+            return SURE
+        return UNSCORED if math.isnan(shown) else LIKELY if shown >= 0.5 else DOUBTFUL
+
+    @property
+    def is_hollow(self) -> bool:
+        return self.marks == "-->" and self.direction is not None and round(self.direction, 2) < 0.5
+
+    def __str__(self) -> str:
+        figures = (("edge", self.edge), ("direction", self.direction))
+        told = [f"{what} {v:.2f}" for what, v in figures if v is not None and not math.isnan(v)]
+        told += [self.look.meaning] * (self.look in (MISSED, UNSCORED))
+        return f"{self.source} {self.marks} {self.target}{': ' * bool(told)}{', '.join(told)}"
 
 
-class Stroke(NamedTuple):
-    title: str
-    # The start, control point and end of a quadratic curve.
-    curve: np.ndarray
-    colour: str
-    thickness: float
-    dashed: bool
-    # Outlines, with their fills.
-    marks: list[tuple[np.ndarray, str]]
+def looks(lines: Iterable[Line]) -> list[Look]:
+    """Those that a key has to explain."""
+    used = {line.look for line in lines if line.edge is not None}
+    return [look for look in (SURE, LIKELY, DOUBTFUL, MISSED, UNSCORED) if look in used]
 
 
-class Scene(NamedTuple):
-    """What a picture holds, whichever format it is written in."""
+class Drawing:
+    """With a `centre`, that variable stands out and each edge shows its figure."""
 
-    size: np.ndarray
-    boxes: list[Box]
-    strokes: list[Stroke]
-    # Each with its title beside it.
-    key: list[Stroke]
+    def __init__(
+        self,
+        lines: Sequence[Line],
+        alone: Iterable[str] = (),
+        centre: str | None = None,
+        with_key: bool = False,
+    ) -> None:
+        load_fonts()
+        self._lines, self._centre = lines, centre
+        self._names = sorted({*alone, *(end for line in lines for end in line[:3:2])})
+        self._key = _key(lines) if with_key else ""
+        self._graph = self._laid_out(*_ACROSS)
+        for other in (_DOWN, _SPRINGS) if centre is None and len(lines) <= _MANY_EDGES else ():
+            if _size(self._graph)[0] > _WIDTH:
+                self._graph = min(self._graph, self._laid_out(*other), key=_size)
+
+    def svg(self) -> Markup:
+        """Each variable and edge has a tooltip, and its names as data for the page's script."""
+        root = ElementTree.fromstring(self._graph.draw(format="svg"))
+        # Left to itself, ElementTree would give the tags a prefix, which HTML does not know.
+        for element in root.iter():
+            element.tag = element.tag.rpartition("}")[2]
+        root.set("xmlns", "http://www.w3.org/2000/svg")
+        for group in root.iter("g"):
+            sort, _, number = group.attrib.pop("id").partition("_")
+            if sort == "variable":
+                name = group[0].text = printable(self._names[int(number)])
+                group.set("data-name", name)
+            elif sort == "line":
+                line = self._lines[int(number)]
+                group[0].text = printable(str(line))
+                group.set("data-source", printable(line.source))
+                group.set("data-target", printable(line.target))
+        return Markup(ElementTree.tostring(root, "unicode"))
+
+    def as_bytes(self, form: str) -> bytes:
+        """As "svg", "pdf" or "png"."""
+        if form == "svg":
+            return self.svg().encode()
+        dots = 72 * min(3, _MAX_DOTS / max(*_size(self._graph), 1)) if form == "png" else 72
+        return bytes(self._graph.draw(format=form, args=f"-Gdpi={dots:.0f}"))
+
+    def _laid_out(self, engine: str, how: dict[str, Any]) -> AGraph:
+        graph = AGraph(directed=True, strict=False)
+        graph.graph_attr.update(how, label=self._key, fontname=FONT, fontsize=11, pad=0.12)
+        if len(self._lines) > _MANY_EDGES:
+            graph.graph_attr.update(nslimit=1, mclimit=0.2)
+        graph.node_attr.update(shape="box", style="rounded,filled", width=0.4, height=0.3)
+        graph.node_attr.update(fontname=FONT, fontsize=12, fontcolor=INK, margin="0.08,0.04")
+        graph.node_attr.update(color=GREY, fillcolor="#F4F6F8", penwidth=0.7)
+        graph.edge_attr.update(dir="both", arrowsize=0.8, fontname=FONT, fontsize=11)
+        # Graphviz sees numbers for names, so that no name can mean anything to it.
+        numbers = {name: k for k, name in enumerate(self._names)}
+        for name, k in numbers.items():
+            chosen = {"fillcolor": "#FFF1BF", "penwidth": 1.5} if name == self._centre else {}
+            graph.add_node(k, id=f"variable_{k}", label=_label(name), **chosen)
+        thickness = 1 if len(self._lines) < 50 else 0.65
+        room = min(1, math.sqrt(len(self._lines) / max(len(numbers), 1) / 5))
+        for k, line in enumerate(self._lines):
+            scored = self._centre is not None and line.look is not UNSCORED
+            label = f" {line.edge:.2f} " if scored else ""
+            ends = numbers[line.source], numbers[line.target]
+            # A sure edge is a short spring.
+            length = room * {SURE: 2.2, DOUBTFUL: 3.8}.get(line.look, 2.8)
+            stroke = _stroke(line) | {"penwidth": line.look.width * thickness, "len": length}
+            graph.add_edge(*ends, id=f"line_{k}", label=label, **stroke)
+        graph.layout(engine)
+        return graph
 
 
-def scene_of(lines: list[Line], alone: Iterable[str] = (), with_key: bool = True) -> Scene:
-    names = sorted({*alone, *(name for line in lines for name in (line.source, line.target))})
-    boxes, curves, size = arrange(names, [(line.source, line.target) for line in lines])
-    boxes = [box._replace(label=list(map(printable, box.label))) for box in boxes]
-    # The surest edges are drawn last, on top.
-    drawn = sorted(zip(lines, curves, strict=True), key=lambda pair: np.nan_to_num(pair[0].edge))
-    strokes = [_stroke(line, curve) for line, curve in drawn]
-    if not with_key:
-        return Scene(size, boxes, strokes, [])
-    entries = [(f"{value:.2f}", *_look(value), False) for value in (0.25, 0.5, 0.75, 1.0)]
-    entries += [("probably missed", VERMILION, 1.4, True)] * any(each.dashed for each in strokes)
-    sample = np.array([(16, 12), (34, 12), (52, 12)])
-    key = [
-        Stroke(title, sample + np.array([90 * k, size[1]]), colour, thickness, dashed, [])
-        for k, (title, colour, thickness, dashed) in enumerate(entries)
+def _size(graph: AGraph) -> list[float]:
+    return [float(side) for side in graph.graph_attr["bb"].split(",")[2:]]
+
+
+def _label(name: str) -> str:
+    """Graphviz reads entities and backslashes in a label, and one in angle brackets as HTML."""
+    parts = (escape(part.strip()).replace("\\", "\\\\") for part in _LINE.findall(printable(name)))
+    return "\\n".join(parts) or " "
+
+
+def _stroke(line: Line) -> dict[str, str | float]:
+    near, far = (_SHAPES[mark] for mark in ENDS[line.marks])
+    if line.is_hollow:
+        far = "empty"
+    return {
+        "arrowtail": near,
+        "arrowhead": far,
+        "color": line.look.colour,
+        "style": line.look.style,
+    }
+
+
+def _key(lines: Sequence[Line]) -> str:
+    entries = [
+        f'<font color="{look.colour}"><b>{_SAMPLES[look.style]}</b></font> {look.meaning}'
+        for look in looks(lines)
     ]
-    return Scene(np.array([max(size[0], _KEY_WIDTH), size[1] + _KEY_HEIGHT]), boxes, strokes, key)
-
-
-def draw(lines: list[Line]) -> Markup:
-    return svg(scene_of(lines))
-
-
-def svg(scene: Scene) -> Markup:
-    edge = Markup('<g class="resim-edge"><title>{}</title>{}</g>')
-    entry = Markup('{}<text x="{:.0f}" y="{:.0f}" dy="0.35em" fill="{}">{}</text>')
-    parts = [
-        _STYLE,
-        *(edge.format(printable(each.title), _path(each)) for each in scene.strokes),
-        *map(_node, scene.boxes),
-        *(entry.format(_path(k), *(k.curve[-1] + (6, 0)), INK, k.title) for k in scene.key),
-    ]
-    return Markup(
-        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {0:.0f} {1:.0f}" '
-        'width="{0:.0f}" height="{1:.0f}" role="img" aria-label="The graph" font-size="13" '
-        'font-family="Helvetica, Arial, sans-serif" style="background:#fff">{2}</svg>'
-    ).format(*scene.size, Markup("\n").join(parts))
-
-
-def _look(reliability: float) -> tuple[str, float]:
-    """From pale and thin to dark blue and thick; grey where no trial scored the edge."""
-    if math.isnan(reliability):
-        return GREY, 0.8
-    pale, dark, weight = np.array([176, 198, 220]), np.array([8, 60, 125]), reliability**2
-    colour = np.round(pale + weight * (dark - pale)).astype(np.uint8)
-    return f"#{colour.tobytes().hex()}", 1 + 1.5 * weight
-
-
-def _stroke(line: Line, points: np.ndarray) -> Stroke:
-    missed = line.kind == "missed"
-    kind, (colour, thickness) = (
-        ("-->", (VERMILION, 1.4)) if missed else (line.kind, _look(line.edge))
-    )
-    marks = []
-    for mark, is_sure in zip(ENDS[kind], (True, line.direction >= 0.5), strict=True):
-        points = points[::-1]
-        if mark in _OUTLINES:
-            tip = points[-1]
-            clear = points[np.linalg.norm(points - tip, axis=1) >= _HEAD]
-            points = clear if len(clear) else points[:1]
-            back = (points[-1] - tip) * _HEAD / np.linalg.norm(points[-1] - tip)
-            points = np.vstack([points, tip + back])
-            outline = tip + _OUTLINES[mark] @ np.array([back, back[::-1] * (1, -1)])
-            marks.append((outline, colour if mark == ARROW and is_sure else "#fff"))
-    control = 2 * points[len(points) // 2] - (points[0] + points[-1]) / 2
-    figures = zip(("edge", "direction"), (line.edge, line.direction), strict=True)
-    told = ", ".join(f"{what} {value:.2f}" for what, value in figures if not math.isnan(value))
-    title = f"{line.source} {kind} {line.target}: {told or 'not scored'}"
-    curve = np.array([points[0], control, points[-1]])
-    return Stroke(title, curve, colour, thickness, missed, marks)
-
-
-def _path(stroke: Stroke) -> Markup:
-    path = Markup(
-        '<path d="M{} Q{} {}" fill="none" stroke="{}" stroke-width="{:.1f}" stroke-dasharray="{}"/>'
-    ).format(
-        *map(_point, stroke.curve),
-        stroke.colour,
-        stroke.thickness,
-        "5 4" if stroke.dashed else "none",
-    )
-    polygon = Markup('<polygon points="{}" fill="{}" stroke="{}"/>')
-    return path + Markup().join(
-        polygon.format(" ".join(map(_point, outline)), fill, stroke.colour)
-        for outline, fill in stroke.marks
-    )
-
-
-def _node(box: Box) -> Markup:
-    x, top = box.centre - (0, LINE_HEIGHT * (len(box.label) - 1) / 2)
-    text = Markup(
-        '<text x="{:.1f}" y="{:.1f}" dy="0.35em" text-anchor="middle" fill="{}">{}</text>'
-    )
-    label = (text.format(x, top + LINE_HEIGHT * k, INK, part) for k, part in enumerate(box.label))
-    return Markup(
-        '<g class="resim-node"><title>{}</title><rect x="{:.1f}" y="{:.1f}" width="{:.1f}" '
-        'height="{:.1f}" rx="6" fill="{}" stroke="{}"/>{}</g>'
-    ).format(
-        printable(box.name),
-        *(box.centre - box.half),
-        *(2 * box.half),
-        PALE,
-        GREY,
-        Markup().join(label),
-    )
-
-
-def _point(point: np.ndarray) -> str:
-    return f"{point[0]:.1f},{point[1]:.1f}"
+    hollow = f"<br/>{HOLLOW}" * any(line.is_hollow for line in lines)
+    return f"< <br/>Support: {' &nbsp; '.join(entries)}{hollow}>" if entries else ""

@@ -44,6 +44,10 @@ def stylesheet() -> str:
     return _TEMPLATES.get_template("page.css").render()
 
 
+def from_template(name: str, /, **values: Any) -> Markup:
+    return Markup(_TEMPLATES.get_template(name).render(**values))
+
+
 def html(part: str | Table) -> Markup:
     if isinstance(part, Table):
         return Markup(part._repr_html_())

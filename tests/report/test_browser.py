@@ -1,10 +1,8 @@
 """The report and the explorer in headless Chromium."""
 
-import shutil
 import signal
 import subprocess
 import sys
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -13,48 +11,10 @@ from resim_dask.report.cube_page import write_report
 from tests.report import synthetic
 
 pytestmark = pytest.mark.browser
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
 DRAWN = "window.Bokeh?.documents.length > 0 && Bokeh.documents.every(each => each.is_idle)"
 MEANS = """[...Bokeh.documents[0].all_models]
     .filter(model => model.type == "ColumnDataSource" && model.get_column("mean"))
     .flatMap(source => [...source.get_column("mean")])"""
-
-
-@pytest.fixture
-def page():
-    """A page that may reach only loopback. A request past it or a console error fails the test."""
-    from playwright.sync_api import sync_playwright
-
-    faults = []
-
-    def guard(route):
-        address = urlsplit(route.request.url)
-        if address.scheme == "file" or address.hostname == "127.0.0.1":
-            route.continue_()
-        else:
-            faults.append(route.request.url)
-            route.abort()
-
-    with sync_playwright() as playwright:
-        chromium = shutil.which("chromium")
-        assert chromium, "the browser tests need chromium on PATH"
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        page = browser.new_page(viewport={"width": 1440, "height": 1000})
-        page.set_default_timeout(90_000)
-        page.route("**/*", guard)
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        yield page
-        browser.close()
-    assert not faults
 
 
 @pytest.mark.parametrize("study", ["resimulation", "case", "selection"])
