@@ -12,21 +12,25 @@ from resim_dask.models.moments import covariance_of, feature_starts
 from resim_dask.models.nodes import Node, fit_node
 from resim_dask.models.structural import assemble, redraw
 
-_MAX_ROUNDS, _MAX_PREDICTORS = 40, 16
+_MAX_ROUNDS, _WARM_ROUNDS, _MAX_PREDICTORS = 40, 4, 16
 
 
-def fill_gaps(data: Dataset, dag: np.ndarray | None, rng: Generator) -> Dataset:
+def fill_gaps(
+    data: Dataset, dag: np.ndarray | None, rng: Generator, earlier: Dataset | None = None
+) -> Dataset:
     """The table with one draw of its missing values given the observed ones.
 
     The model is fitted to the DAG. With none, each column is drawn from those that predict it
-    best (chained equations).
+    best (chained equations). An `earlier` filling is a start that needs few rounds.
     """
     if data.rows is None or data.observed is None:
         return data
-    coded = encode(data)
-    gaps = np.isnan(coded.values)
+    coded, gaps = encode(earlier or data), np.ascontiguousarray(~data.observed.T)
     rounds = rounds_for(gaps, 1e-3)
-    start_gaps(coded, gaps, rng)
+    if earlier:
+        rounds = min(rounds, _WARM_ROUNDS)
+    else:
+        start_gaps(coded, gaps, rng)
     if dag is None:
         # The predictors are chosen again once the gaps no longer blur the columns.
         for _ in range(2):

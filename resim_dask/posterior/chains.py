@@ -72,12 +72,15 @@ def run_chains(
 def continue_chain(
     target: Target, dag: np.ndarray, rng: np.random.Generator, draws: int, budget: float
 ) -> np.ndarray:
-    """Draws from one chain that starts at a likely DAG."""
+    """Draws from one chain that starts at a likely DAG. Some repeat if the budget runs out."""
     order = topological_order(dag)
     assert order is not None
     chains = [new_chain(dag, order)]
-    _draw(target, chains, rng, _SETTLING_DRAWS, _STRIDES[0], _work(target) + budget / 2)
-    return _draw(target, chains, rng, draws, _STRIDES[0], _work(target) + budget)[0][:, 0]
+    dags = _draw(
+        target, chains, rng, _SETTLING_DRAWS + draws, _STRIDES[0], _work(target) + budget, 2
+    )[0]
+    settled = dags[min(_SETTLING_DRAWS, len(dags) // 2) :, 0]
+    return settled[np.arange(draws) % len(settled)]
 
 
 def _search_all(
@@ -107,6 +110,7 @@ def _draw(
     draws: int,
     stride: int,
     end: float,
+    least: int = _LEAST_DRAWS,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw × chain × DAG, and each chain's mean log posterior. Stops early at the budget's end."""
     dags = np.empty((draws, len(chains), *target.rules.shape), np.bool_)
@@ -120,7 +124,7 @@ def _draw(
                     break
             dags[draw, index], levels[index] = dag_of(chain), levels[index] + level
         over = _work(target) - end
-        if (over > 0 and draw + 1 >= _LEAST_DRAWS) or (over > _OVERRUN and draw):
+        if (over > 0 and draw + 1 >= least) or (over > _OVERRUN and draw):
             break
     return dags[: draw + 1], levels / (draw + 1)
 

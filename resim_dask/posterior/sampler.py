@@ -80,7 +80,7 @@ def sample_dags(
     design, dag, misfit = choose_design(piloted, related, knowledge, rng, budget / 4)
     used = _first_rows(used, max(_MOST_VALUES // len(design.gram), SHAPE_ROWS))
     fillings = 1 if used.observed is None else _FILLINGS
-    filled = fill_gaps(used, dag, rng)
+    filled = fill_gaps(used, dag, rng, piloted if used.size == piloted.size else None)
     if used.size > piloted.size or fillings > 1:
         design = design.on_rows(filled)
     if whole and design.width == 1 and not design.traits["ranked"][related].any():
@@ -90,7 +90,8 @@ def sample_dags(
     first, agreed = run_chains(new_target(design, knowledge, tolls), knowledge, rng, each, budget)
     parts = [first]
     for start in first[rng.integers(len(first), size=fillings - 1)]:
-        refilled = new_target(design.on_rows(fill_gaps(used, start, rng)), knowledge, tolls)
+        filled = fill_gaps(used, start, rng, filled)
+        refilled = new_target(design.on_rows(filled), knowledge, tolls)
         parts.append(continue_chain(refilled, start, rng, len(first), budget / fillings))
     dags = np.concatenate(parts).take(back, axis=1).take(back, axis=2)
     nothing *= not constraints.required.any()
