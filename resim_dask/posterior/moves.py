@@ -16,6 +16,7 @@ from resim_dask.posterior.state import (
 )
 
 _REVERSALS = 2
+_DEAR_REVERSAL = 1e6
 # A small graph is gone through several times in a sweep, which costs little beside the call.
 _LEAST_TURNS = 30
 # Which of the two ends of an edge a third variable is a parent of.
@@ -163,7 +164,7 @@ def _reverse(target: Target, chain: Chain, node: int, cool: float) -> None:
                 else (_BOTH if chain.has_parent[second, other] else _NOT_SECOND)
             )
             count += 1
-    if count >= target.most_parents:
+    if count >= target.most_parents or _is_skipped(target, first, second, count):
         return
     before = _deal(target, chain, first, second, count, np.bool_(False))
     toggle(chain, second, first)
@@ -177,6 +178,17 @@ def _reverse(target: Target, chain: Chain, node: int, cool: float) -> None:
     for other in chain.shared[:count]:
         _set(chain, first, other, chain.sides[other] != _NOT_FIRST)
         _set(chain, second, other, chain.sides[other] != _NOT_SECOND)
+
+
+@step
+def _is_skipped(target: Target, first: int, second: int, count: int) -> bool:
+    """A dear reversal is tried less often. The way back costs the same, so the posterior holds."""
+    slopes = 0
+    for end in (first, second):
+        traits = target.design.traits[end]
+        slopes += (traits.levels if traits.categorical else min(traits.levels, 2)) ** 2
+    cost = target.design.rows * slopes * (count + 1) ** 3
+    return bool(cost > _DEAR_REVERSAL and np.random.random() * cost > _DEAR_REVERSAL)
 
 
 @inline
