@@ -11,12 +11,12 @@ from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError, look_up
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
 
-# Each is "module:builder" in this package, imported only when named.
+# Each is "module:builder" relative to this package, imported only when named.
 LEARNERS = {
     "fges": "ges:build_fges",
     "ges": "ges:build_ges",
     "boss": "boss:build",
-    "posterior": "posterior:build",
+    "posterior": ".realism.learner:build",
     "pc": "causal_learn:build_pc",
     "fci": "causal_learn:build_fci",
     "cl-ges": "causal_learn:build_ges",
@@ -77,4 +77,4 @@ def learn(learner: Learner, sample: Dataset) -> np.ndarray:
 @cache
 def _member(place: str) -> Any:
     module, name = place.split(":")
-    return getattr(import_module(f"{__name__}.{module}"), name)
+    return getattr(import_module(f".{module}", __name__), name)

@@ -2,16 +2,14 @@
 
 import numpy as np
 
-from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.cpdag import topological_order
 from resim_dask.posterior.moves import sweep
 from resim_dask.posterior.priors import without_faint_edges
+from resim_dask.posterior.starts import Start
 from resim_dask.posterior.state import Chain, Target, dag_of, new_chain
 
 _CHAINS = 4
-_SEARCH_SWEEPS = 60
 _ATTEMPTS = 3
-_FIRST_COOLNESS = 0.05
 # The sweeps between draws, in each round.
 _STRIDES = (2, 4, 8, 16)
 # Each chain makes so many draws, unless those would overrun the budget by about two seconds.
@@ -27,39 +25,33 @@ _BEHIND = 5.0
 _MANY_VARIABLES = 30
 
 
-def random_chain(constraints: Constraints, rng: np.random.Generator) -> Chain:
-    """The required edges alone, in a random order."""
-    shuffled = rng.permutation(len(constraints.required))
-    order = topological_order(constraints.required[np.ix_(shuffled, shuffled)])
-    return new_chain(constraints.required, shuffled[order])
-
-
-def search(target: Target, chain: Chain, rng: np.random.Generator, budget: float) -> float:
+def search(
+    target: Target, chain: Chain, start: Start, rng: np.random.Generator, budget: float
+) -> float:
     """Anneal the chain towards a good order, sooner if sweeps are costly; returns its level."""
-    start, done, sweeps = _work(target), 0.0, 0
+    before, done, sweeps = _work(target), 0.0, 0
     while done < 1:
-        cool = _FIRST_COOLNESS ** (1 - done)
-        level = sweep(target, chain, int(rng.integers(2**32)), cool)
+        level = sweep(target, chain, int(rng.integers(2**32)), start.coolness ** (1 - done))
         sweeps += 1
-        done = max(sweeps / _SEARCH_SWEEPS, (_work(target) - start) / budget)
+        done = max(sweeps / start.sweeps, (_work(target) - before) / budget)
     return level
 
 
 def run_chains(
-    target: Target, constraints: Constraints, rng: np.random.Generator, draws: int, budget: float
+    target: Target, start: Start, rng: np.random.Generator, draws: int, budget: float
 ) -> tuple[np.ndarray, bool]:
     """The DAGs, and whether the chains agreed. After a round that fails comes a longer one."""
     end = _work(target) + budget
-    chains = [random_chain(constraints, rng) for _ in range(_CHAINS)]
+    chains = [start.chain(target, rng) for _ in range(_CHAINS)]
     behind = np.ones(_CHAINS, np.bool_)
     for stride in _STRIDES:
-        _search_all(target, chains, behind, rng, (end - _work(target)) / 2)
-        start = _work(target)
+        _search_all(target, chains, start, behind, rng, (end - _work(target)) / 2)
+        before = _work(target)
         dags, levels = _draw(target, chains, rng, -(-draws // _CHAINS), stride, end)
         frequencies, behind = dags.mean(axis=0), levels < levels.max() - _BEHIND
         if _agree(frequencies, len(dags)):
             return np.concatenate(dags), True
-        last = stride == _STRIDES[-1] or end - _work(target) < 2 * (_work(target) - start)
+        last = stride == _STRIDES[-1] or end - _work(target) < 2 * (_work(target) - before)
         # The leaders outvote the rest if they are most of the chains or, in the end, any two.
         enough = (~behind).sum() > (1 if last else _CHAINS / 2)
         if enough and _agree(frequencies[~behind], len(dags)):
@@ -84,18 +76,25 @@ def continue_chain(
 
 
 def _search_all(
-    target: Target, chains: list[Chain], behind: np.ndarray, rng: np.random.Generator, budget: float
+    target: Target,
+    chains: list[Chain],
+    start: Start,
+    behind: np.ndarray,
+    rng: np.random.Generator,
+    budget: float,
 ) -> None:
     """Search with the chains that are behind, and again with any that end far below the best."""
-    start, levels = _work(target), np.full(len(chains), np.nan)
+    before, levels = _work(target), np.full(len(chains), np.nan)
     strict = target._replace(effect_weights=without_faint_edges(target.effect_weights))
     targets = (target, strict if len(target.rules) > _MANY_VARIABLES else target)
     for _ in range(_ATTEMPTS):
         for index in np.flatnonzero(behind):
-            levels[index] = search(targets[index % 2], chains[index], rng, budget / len(chains))
+            levels[index] = search(
+                targets[index % 2], chains[index], start, rng, budget / len(chains)
+            )
         # One state's log posterior is noisier than a mean, hence the wider margin.
         behind = levels < np.fmax.reduce(levels) - 2 * _BEHIND
-        if _work(target) - start > budget / 2:
+        if _work(target) - before > budget / 2:
             return
 
 

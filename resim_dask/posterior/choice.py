@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from resim_dask.data.dataset import Dataset
-from resim_dask.graphs.constraints import Constraints
-from resim_dask.posterior.chains import random_chain, search
+from resim_dask.posterior.chains import search
 from resim_dask.posterior.design import MOST_INPUTS, Design, make_design
 from resim_dask.posterior.discrete import fit_discrete
 from resim_dask.posterior.regression import Fit, fit_parents, residuals_of
+from resim_dask.posterior.starts import Start
 from resim_dask.posterior.state import Target, dag_of, new_target
 
 # About the evidence that an edge needs.
@@ -38,17 +38,17 @@ class _Pilot(NamedTuple):
 def choose_design(
     data: Dataset,
     related: np.ndarray,
-    constraints: Constraints,
+    start: Start,
     rng: np.random.Generator,
     budget: float,
 ) -> Choice:
     """A variable that is related to no other enters by its ranks, and has no say in the choice."""
     if data.rows is None:
-        return Choice(make_design(data), constraints.required, np.zeros(len(related)))
+        return Choice(make_design(data), start.graph, np.zeros(len(related)))
 
     def pilot_of(design: Design) -> _Pilot:
         design = design.with_traits(shaped=design.traits["shaped"] & related)
-        return _pilot(design, constraints, rng, budget / 2)
+        return _pilot(design, start, rng, budget / 2)
 
     flexible = make_design(data, ranked=~related)
     pilot = pilot_of(flexible)
@@ -71,16 +71,14 @@ def choose_design(
     return Choice(design.with_traits(apart=~related & ~flexible.traits["shaped"]), dag, misfit)
 
 
-def _pilot(
-    design: Design, constraints: Constraints, rng: np.random.Generator, budget: float
-) -> _Pilot:
+def _pilot(design: Design, start: Start, rng: np.random.Generator, budget: float) -> _Pilot:
     """One search with Gaussian noise, and another without if the residuals call for it."""
-    target = new_target(design.with_traits(shaped=False), constraints)
-    chain = random_chain(constraints, rng)
-    level = search(target, chain, rng, budget / 2)
+    target = new_target(design.with_traits(shaped=False), start.constraints)
+    chain = start.chain(target, rng)
+    level = search(target, chain, start, rng, budget / 2)
     if _shape_gains(design, target.fit, dag_of(chain)).sum() > 0:
-        target = new_target(design, constraints)
-        level = search(target, chain, rng, budget / 2)
+        target = new_target(design, start.constraints)
+        level = search(target, chain, start, rng, budget / 2)
     dag = dag_of(chain)
     # No noise shape fits a very skewed column, and its edges must not be credited with the rest.
     lines = design.columns[:: design.width][np.flatnonzero(design.traits["shaped"])]

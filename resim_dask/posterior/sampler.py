@@ -14,6 +14,7 @@ from resim_dask.posterior.dependence import find_dependence
 from resim_dask.posterior.design import MAX_VARIABLES, Design
 from resim_dask.posterior.logistic import MOST_CASES
 from resim_dask.posterior.regression import SHAPE_ROWS
+from resim_dask.posterior.starts import start_for
 from resim_dask.posterior.state import new_target, parent_limit
 
 DRAWS = 400
@@ -77,7 +78,8 @@ def sample_dags(
 
     related, nothing = find_dependence(used, whole)
     piloted = fill_gaps(_first_rows(used, SHAPE_ROWS), None, rng)
-    design, dag, misfit = choose_design(piloted, related, knowledge, rng, budget / 4)
+    start = start_for(piloted, knowledge, used.size)
+    design, dag, misfit = choose_design(piloted, related, start, rng, budget / 4)
     used = _first_rows(used, max(_MOST_VALUES // len(design.gram), SHAPE_ROWS))
     fillings = 1 if used.observed is None else _FILLINGS
     filled = fill_gaps(used, dag, rng, piloted if used.size == piloted.size else None)
@@ -87,12 +89,12 @@ def sample_dags(
         design = design._replace(rows=whole.size, gram=np.array(whole.correlation, order="C"))
 
     each, budget = -(-draws // fillings), budget * max(draws / DRAWS, 1)
-    first, agreed = run_chains(new_target(design, knowledge, tolls), knowledge, rng, each, budget)
+    first, agreed = run_chains(new_target(design, knowledge, tolls), start, rng, each, budget)
     parts = [first]
-    for start in first[rng.integers(len(first), size=fillings - 1)]:
-        filled = fill_gaps(used, start, rng, filled)
+    for dag in first[rng.integers(len(first), size=fillings - 1)]:
+        filled = fill_gaps(used, dag, rng, filled)
         refilled = new_target(design.on_rows(filled), knowledge, tolls)
-        parts.append(continue_chain(refilled, start, rng, len(first), budget / fillings))
+        parts.append(continue_chain(refilled, dag, rng, len(first), budget / fillings))
     dags = np.concatenate(parts).take(back, axis=1).take(back, axis=2)
     nothing *= not constraints.required.any()
     dags[rng.permutation(len(dags))[: round(nothing * len(dags))]] = False
