@@ -12,7 +12,7 @@ from sklearn.datasets import load_breast_cancer
 from benchmarks import peers
 from benchmarks.harness import Row, ratio, resim, seconds, within
 from resim_dask import accuracy_curve, estimate_accuracy
-from resim_dask.sources.families import simulate
+from resim_dask.sources.families import draw, simulate
 
 TABLES = 5
 estimate = partial(estimate_accuracy, methods="posterior", progress=False)
@@ -46,6 +46,11 @@ def run() -> Iterator[Row]:
             frame.to_csv(file, index=False)
             taken = once(resim, "estimate", file)
             yield within(f"Default `resim estimate`, {name}, whole process", taken, limit)
+    estimate_accuracy(draw("mixed-gaps", 20, 20, 2000, np.random.default_rng(0))[1], iterations=2)
+    for family in ("categorical", "mixed", "mixed-gaps"):
+        data = draw(family, 30, 30, 5000, np.random.default_rng(7))[1]
+        taken = once(partial(estimate_accuracy, progress=False), data)
+        yield within(f"Default estimate, {family}, 5,000 × 30", taken)
     for rows, variables in ((1_000_000, 30), (1000, 500)):
         taken = once(estimate, table("linear", rows, variables))
         yield within(f"One estimate, linear, {rows:,} × {variables}", taken)
