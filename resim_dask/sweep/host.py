@@ -55,7 +55,7 @@ def _show_on_dashboard(child: Child) -> None:
     from distributed import get_worker
 
     with suppress(ValueError, psutil.Error):
-        metrics = get_worker().metrics
+        metrics: dict[str, Any] = get_worker().metrics
         if "learner_cpu" not in metrics:
             children: list[psutil.Process] = []
             metrics["learner_cpu"] = partial(_total, children, psutil.Process.cpu_percent)

@@ -62,7 +62,7 @@ def _as_meant(node: Node, names: Collection[str], is_name: bool = False) -> Node
     elif not isinstance(node, ScalarNode):
         node.value = [_as_meant(each, (), is_name) for each in node.value]
     elif node.tag == _TAG("timestamp") or (
-        is_name and node.tag not in map(_TAG, ("null", "merge"))
+        is_name and node.tag not in (_TAG("null"), _TAG("merge"))
     ):
         return ScalarNode(_TAG("str"), node.value, node.start_mark, node.end_mark)
     elif node.tag == _TAG("float") and _is_count(node.value):
