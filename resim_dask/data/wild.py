@@ -173,10 +173,9 @@ def _beyond_tail(ordered: np.ndarray, surprise: float) -> tuple[int, int, float]
         if ratio >= _DOUBTFUL_RATIO:
             index = _hill_index(rest, median)
             skewed = _is_long_side(rest, median, value)
-            if (
-                ratio >= (_SKEWED_RATIO if skewed else _WILD_RATIO)
-                and min(k, 2) * math.log(ratio) > surprise * index
-            ):
+            # A dozen far rows are more often a real cluster, such as one region's.
+            least = _SKEWED_RATIO if skewed or k > 10 else _WILD_RATIO
+            if ratio >= least and min(k, 2) * math.log(ratio) > surprise * index:
                 wild_below, wild_above = below, above
             elif k == 1 and index < _LIGHT_TAIL and not skewed:
                 doubted = value

@@ -47,7 +47,10 @@ def read_cells(
         number = pa.int64() if decimal is None and commas_likely else number
     except InputError:
         number = pa.string()
-    table = _parse(rows, [number if each else pa.string() for each in numeric], decimal, notes)
+    types = [number if each else pa.string() for each in numeric]
+    # Every negative number starts like a dash, which costs a tenth of the time.
+    marks = [mark for mark in MISSING_MARKS if mark[:1] != "-" or mark in chain(*columns)]
+    table = _parse(rows, types, marks, decimal, notes)
     words = [
         not (numeric[j] or set(cells) <= set(MISSING_MARKS)) for j, cells in enumerate(columns)
     ]
@@ -64,7 +67,9 @@ def read_cells(
     return frame
 
 
-def _parse(rows: Rows, types: list[Any], decimal: Decimal | None, notes: list[str]) -> pa.Table:
+def _parse(
+    rows: Rows, types: list[Any], marks: list[str], decimal: Decimal | None, notes: list[str]
+) -> pa.Table:
     """A column is text if its type in `types` is, and all are if any cell does not fit."""
 
     def parsed(source: Any, types: list[Any], parse: Any, **read: Any) -> pa.Table:
@@ -75,7 +80,7 @@ def _parse(rows: Rows, types: list[Any], decimal: Decimal | None, notes: list[st
             pyarrow.csv.ReadOptions(column_names=list(named), block_size=block, **read),
             parse,
             pyarrow.csv.ConvertOptions(
-                column_types=named, null_values=MISSING_MARKS, decimal_point=decimal or "."
+                column_types=named, null_values=marks, decimal_point=decimal or "."
             ),
         )
 

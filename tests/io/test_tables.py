@@ -228,6 +228,7 @@ def test_bad_paths(tmp_path):
 def test_faults_beyond_the_first_megabyte_are_not_misread(read):
     many = ROWS * 2_000
     assert len(read(lines(HEADER, *many, "# late", *ROWS)).frame) == 60_030
+    assert np.isnan(read(lines(HEADER, *many, "1,-,3")).frame.iloc[-1, 1])
     with pytest.raises(InputError, match="'n/k' in row 60,001"):
         read(lines(HEADER, *many, "1,n/k,3", *ROWS)).checked()
 
