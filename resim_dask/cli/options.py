@@ -5,8 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from resim_dask.errors import InputError
-
 DataFile = Annotated[
     Path,
     Argument(metavar="DATA", help="Text, Excel, Parquet, Stata, SPSS, SAS, R or a covariance."),
@@ -44,11 +42,3 @@ Seed = Annotated[int, Option("--seed", metavar="S", help="The same seed gives th
 MaxDegree = Annotated[
     str | None, Option("--max-degree", metavar="D", help="Most edges at a variable, or log-n.")
 ]
-
-
-def check_output(path: Path, inputs: list[Path | None]) -> None:
-    """Refuse before the work is done, and never write over what was read."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: give a file in a folder that exists")
-    if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
-        raise InputError(f"{path} is one of the inputs; choose another name for the output")

@@ -32,7 +32,8 @@ def plain_dataset(data: Any) -> Dataset | None:
     """The Dataset of continuous numbers that need no note, in a few dozen microseconds."""
     if isinstance(data, Dataset):
         return data
-    if len(shape := getattr(data, "shape", ())) != 2:
+    shape: tuple[int, ...] = getattr(data, "shape", ())
+    if len(shape) != 2:
         return None
     check_size(*shape)
     # A square may be a covariance matrix.

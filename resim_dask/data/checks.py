@@ -1,7 +1,6 @@
-"""The slow, general side of checking a table: convert what can be, and word what is wrong."""
+"""What stands for no value, no name or an identifier, and the way from any table to a frame."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -10,7 +9,7 @@ import numpy as np
 from resim_dask.data.findings import exclude_hint
 from resim_dask.errors import InputError
 from resim_dask.graphs.graph import default_names
-from resim_dask.wording import counted, listed
+from resim_dask.wording import listed
 
 # Text that stands for a missing value: Tetrad's, R's, SAS's, UCI's, SQL's and spreadsheets'.
 MISSING_MARKS = (
@@ -28,36 +27,6 @@ _IDENTIFIER = re.compile(
 
 def is_identifier_name(name: str) -> bool:
     return _IDENTIFIER.search(name) is not None
-
-
-def numeric_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray]:
-    """The names and float64 rows of any table. A missing value becomes NaN."""
-    frame = as_frame(data)
-    names = tuple(frame.columns.tolist())
-    if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise InputError(
-            f"more than one column is called {listed(repeated)}; give each its own name"
-        )
-    if len(names) < 2 or len(frame) < 3:
-        raise InputError(
-            f"the table has {counted(len(frame), 'row')} and {counted(len(names), 'column')}; it "
-            "needs at least 3 rows and 2 columns, with a row per case and a column per variable"
-        )
-    if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(frame.dtypes)):
-        return names, frame.to_numpy(np.float64)
-    rows = np.empty(frame.shape, order="F")
-    faults = {}
-    for j, (name, column) in enumerate(frame.items()):
-        rows[:, j], not_numbers = to_numbers(column)
-        if not_numbers.any():
-            first = int(not_numbers.argmax())
-            faults[name] = f"{name!r} has {str(column.iloc[first])!r:.50} in row {first + 1:,}"
-    if faults:
-        raise InputError(
-            f"not every column is numeric: {listed(faults.values(), str)}. Recode such a column "
-            f"as numbers, or leave it out with {exclude_hint(list(faults))}"
-        )
-    return names, rows
 
 
 def as_frame(data: Any) -> Any:
@@ -98,18 +67,7 @@ def to_numbers(column: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def explain_bad_values(names: Sequence[str], rows: np.ndarray) -> NoReturn:
-    """Say which columns have missing, infinite or constant values."""
-    finite = np.isfinite(rows)
-    lacking = len(rows) - finite.sum(axis=0)
-    if empty := [name for name, count in zip(names, lacking, strict=True) if count == len(rows)]:
-        raise InputError(f"{listed(empty)}: no value in any row; use {exclude_hint(empty)}")
-    if lacking.any():
-        counts = [f"{names[j]!r} has {lacking[j]:,}" for j in np.flatnonzero(lacking).tolist()]
-        raise InputError(
-            f"missing or infinite values: {listed(counts, str, 30)}. Fill them in, or use the "
-            f"{finite.all(axis=1).sum():,} complete rows of {len(rows):,} with --drop-missing "
-            "(drop_missing=True)"
-        )
+    """Say why complete rows have no correlation matrix."""
     low, high = rows.min(axis=0), rows.max(axis=0)
     magnitude = np.maximum(np.abs(low), np.abs(high))
     spread = (high / 2 - low / 2) / np.where(magnitude > 0, magnitude, 1)

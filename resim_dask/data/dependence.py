@@ -162,7 +162,8 @@ def _sets_seen_together(rows: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _seen_together(observed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    complete, chosen = np.ones(len(observed), np.bool_), []
+    complete = np.ones(len(observed), np.bool_)
+    chosen: list[int] = []
     for j in wanted:
         both = complete & observed[:, j]
         if np.count_nonzero(both) > len(chosen) + min(_SPARE_ROWS, 5 + len(observed) // 10):

@@ -113,7 +113,7 @@ def as_table(
     frame = _without_unnamed(as_frame(data), said)
     if excluded := _chosen(frame.columns.tolist(), unwanted):
         frame = frame.drop(columns=list(excluded))
-    _check_size(*frame.shape, max_columns)
+    _check_size(len(frame), frame.shape[1], max_columns)
     _check_shape(frame)
     return Table(frame, tuple(said), excluded, choices=choices)
 

@@ -22,7 +22,8 @@ _OPENERS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda path: pa.input_stream(path, compression="zstd"),
-} | {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
+}
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 
 
