@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 
 from resim_dask import kernel_cache
+from resim_dask.learners.greedy_search import run_phases
+from resim_dask.scores import counts, gaussian
+from resim_dask.scores.mixed import bind_likelihood
 
 CONSTANTS = """import numpy as np
 from typing import NamedTuple
@@ -63,6 +66,16 @@ def test_any_edit_reaches_the_kernel(total):
     }
     for edit, rise in edits.items():
         assert total(*edit) == (11_111 + rise, False)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "module", "constant"),
+    [(run_phases, gaussian, "EXHAUSTED"), (bind_likelihood, counts, "PRIOR_ROWS")],
+)
+def test_an_edit_to_a_score_reaches_the_search(kernel, module, constant, monkeypatch):
+    before = list(kernel_cache._described(kernel, set()))
+    monkeypatch.setattr(module, constant, 0.5)
+    assert list(kernel_cache._described(kernel, set())) != before
 
 
 def test_other_edits_compile_nothing(total):

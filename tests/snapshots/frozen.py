@@ -40,6 +40,15 @@ _GRAPH_JOBS = [
         "learner": _LEARNER,
     },
 ]
+_KINDS = "binary ordinal categorical mixed signed-gaps mixed-gaps"
+_KINDS_JOB = {
+    "study": "resimulation",
+    "iterations": 3,
+    "scenarios": [
+        _SMALL | {"family": _KINDS.split()},
+        _SMALL | {"family": "mixed", "learner": "boss"},
+    ],
+}
 _SELECTION_JOBS = [
     {
         "study": "selection",
@@ -59,7 +68,8 @@ _SHARED = "; actual"
 def take(name):
     """What this code stores for a method: its `values` by cell and variable, and its versions."""
     values = {}
-    for job in _GRAPH_JOBS if name in ESTIMATORS else _SELECTION_JOBS:
+    jobs = _GRAPH_JOBS if name in ESTIMATORS else _SELECTION_JOBS
+    for job in jobs + [_KINDS_JOB] * (name in ("fsim", "hsim", "hsim-chained")):
         study = load_study(job | {"replicates": 1, "methods": [name, *_VARIANTS.get(name, ())]})
         layout = study.layout()
         requests = [Request(label, iterations) for label, iterations in layout.methods.items()]
