@@ -6,7 +6,6 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
 
-from resim_dask.data.build import from_rows
 from resim_dask.data.dataset import Dataset, continuous_columns
 from resim_dask.errors import naming_field
 from resim_dask.estimators import make_estimator
@@ -18,7 +17,7 @@ from resim_dask.graphs.graph import default_names
 from resim_dask.learners import learn, make_learner, plug_in
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
 from resim_dask.plugins.functions import PlugIn, fingerprint, name_of
-from resim_dask.sources.families import simulate
+from resim_dask.sources.families import draw
 from resim_dask.studies.job import Job
 from resim_dask.sweep.grid import scenario_label
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
@@ -113,15 +112,20 @@ class AccuracyStudy:
         }
 
     def warm_up(self) -> None:
-        sample = from_rows(simulate("linear", 4, 3, 50, np.random.default_rng(0))[1])
-        problem = free_problem(4, 50)
-        ours = [
-            make_learner(LearnerSettings(name=name), problem)
-            for name, function in self.functions.items()
-            if function is None
-        ]
-        compiled = [learner for learner in ours if learner.compiled]
-        for learner in compiled or [make_learner(LearnerSettings(), problem)]:
+        self._warm_up_on(draw("linear", 4, 3, 50, np.random.default_rng(0))[1])
+        if self.has_kinds_or_gaps():
+            self._warm_up_on(draw("mixed-gaps", 10, 8, 100, np.random.default_rng(0))[1])
+
+    def has_kinds_or_gaps(self) -> bool:
+        """Whether any table may need the kernels that a complete continuous one does not."""
+        raise NotImplementedError
+
+    def _warm_up_on(self, sample: Dataset) -> None:
+        problem = Problem(sample.columns, sample.size, Constraints.none(len(sample.columns)))
+        ours = [LearnerSettings(name=name) for name, own in self.functions.items() if not own]
+        compiled = [each for each in ours if make_learner(each, free_problem(4, 50)).compiled]
+        for settings in compiled or [LearnerSettings()]:
+            learner = make_learner(settings, problem)
             case = Case(sample, learn(learner, sample), learner)
         for name in {method.name for method in self.estimators.values()}:
             make_estimator(name).run(case, np.random.SeedSequence(0), range(1))

@@ -95,6 +95,9 @@ class CaseStudy(AccuracyStudy):
         scenarios = [dict(zip(_SETTINGS, values, strict=True)) for values in self.learners]
         return self.layout_of(scenarios, VARIABLES)
 
+    def has_kinds_or_gaps(self) -> bool:
+        return not self.sample.is_continuous or self.sample.observed is not None
+
     def settings_of(self, scenario: Scenario) -> LearnerSettings:
         return self.learners[tuple(scenario[key] for key in _SETTINGS)]
 

@@ -89,6 +89,10 @@ class ResimulationStudy(AccuracyStudy):
     def layout(self) -> Layout:
         return self.layout_of(self.scenarios, _VARIABLES)
 
+    def has_kinds_or_gaps(self) -> bool:
+        plain = {name for name, (how, gaps) in FAMILIES.items() if callable(how) and not gaps}
+        return any(scenario["family"] not in plain for scenario in self.scenarios)
+
     def settings_of(self, scenario: Scenario) -> LearnerSettings:
         return self.learners[str(scenario["learner"])]
 
