@@ -32,25 +32,23 @@ def ours(table, learner="fges"):
         return learn_graph(table, learner)
 
 
-def our_f1(truth, frame, graph):
-    """A column that came out constant is left out of the graph, and its edges count as missed."""
-    found, kept = np.zeros_like(truth), frame.columns.get_indexer(graph.names)
-    found[np.ix_(kept, kept)] = graph.matrix
-    return adjacency_f1(truth, found)
-
-
 def beside(peer, folder, name, rows, tables):
     """Both sides' times, and their F1 on each table. andrey-core is handed its codes untimed."""
     module, _, search, adjacencies, _ = peer
     drawn = [networks.sample(folder, name, rows, SEED + index) for index in range(tables)]
-    truth, frames = drawn[0][0], [frame for _, frame in drawn]
-    inputs = [
-        (frame, networks.as_dataset(frame).rows if module == "andrey" else frame)
-        for frame in frames
-    ]
+    truth, names = drawn[0][0], drawn[0][1].columns
+    # andrey-core refuses a column that came out constant. Its edges count as missed by both.
+    frames = [frame.loc[:, frame.nunique() > 1] for _, frame in drawn]
+    inputs = [(f, networks.as_dataset(f).rows if module == "andrey" else f) for f in frames]
     *times, graphs, results = side_by_side(inputs, lambda x: ours(x[0]), lambda x: search(x[1]))
+
+    def f1(found, frame):
+        whole, kept = np.zeros_like(truth), names.get_indexer(frame.columns)
+        whole[np.ix_(kept, kept)] = found
+        return adjacency_f1(truth, whole)
+
     scores = [
-        (our_f1(truth, frame, graph), adjacency_f1(truth, adjacencies(result, frame)))
+        (f1(graph.matrix, frame), f1(adjacencies(result, frame), frame))
         for frame, graph, result in zip(frames, graphs, results, strict=True)
     ]
     return times, np.array(scores)
@@ -98,7 +96,7 @@ def run():
             yield Row(peer[1], "not installed" if folder else "RESIM_NETWORKS names no folder")
     yield from map(cost_of_gaps, ("linear", "signed", "binary", "ordinal", "categorical", "mixed"))
     for family in "categorical", "mixed", "mixed-gaps":
-        for variables, rows in (30, 5000), (200, 1000):
+        for variables, rows in (30, 5000), (100, 1000):
             table = draw(family, variables, variables * 3 // 2, rows, stream(SEED, family))[1]
             for name in "fges", "boss":
                 time_taken = seconds(lambda table=table, name=name: ours(table, name), 0.3, False)

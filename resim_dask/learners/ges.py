@@ -9,7 +9,6 @@ import numpy as np
 from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
 from resim_dask.graphs.bitsets import word_for
-from resim_dask.learners.any_table import search_table
 from resim_dask.learners.base import DEFAULT_PENALTY, Learner, LearnerSettings, Problem
 from resim_dask.learners.greedy_search import FGES_PHASES, GES_PHASES, Rules, search_greedily
 from resim_dask.scores.gaussian import strength_threshold
@@ -29,6 +28,9 @@ class ScoredSearch(NamedTuple):
     def __call__(self, data: Dataset) -> np.ndarray:
         if self.is_continuous and (data.rows is None or data.observed is None):
             return self.algorithm(data.correlation, self.rules)
+        # Imported late, since it brings in much of SciPy.
+        from resim_dask.learners.any_table import search_table
+
         return search_table(self.algorithm, self.rules, self.penalty, data)
 
 
