@@ -33,7 +33,10 @@ def ours(table, learner="fges"):
 
 
 def beside(peer, folder, name, rows, tables):
-    """Both sides' times, and their F1 on each table. andrey-core is handed its codes untimed."""
+    """Both sides' times, and table × the F1 of fges, boss and the peer.
+
+    andrey-core is handed its codes untimed.
+    """
     module, _, search, adjacencies, _ = peer
     drawn = [networks.sample(folder, name, rows, SEED + index) for index in range(tables)]
     truth, names = drawn[0][0], drawn[0][1].columns
@@ -48,7 +51,10 @@ def beside(peer, folder, name, rows, tables):
         return adjacency_f1(truth, whole)
 
     scores = [
-        (f1(graph.matrix, frame), f1(adjacencies(result, frame), frame))
+        [
+            f1(each, frame)
+            for each in (graph.matrix, ours(frame, "boss").matrix, adjacencies(result, frame))
+        ]
         for frame, graph, result in zip(frames, graphs, results, strict=True)
     ]
     return times, np.array(scores)
@@ -59,15 +65,15 @@ def against(peer, folder):
     for rows, tables in (5000, 5), (100_000, 3):
         (own, theirs), scores = beside(peer, folder, "alarm", rows, tables)
         row = ratio(f"`fges`, alarm, {rows:,} rows", own, label, theirs, target)
-        f1 = "F1 {:.3f} against {:.3f}".format(*scores.mean(axis=0))
+        f1 = "F1 {0:.3f} against {2:.3f}".format(*scores.mean(axis=0))
         yield row._replace(measured=f"{row.measured}; {f1}")
     names = networks.names_in(folder, [".bif"])
     for rows in 1000, 5000:
         scores = np.array([beside(peer, folder, name, rows, 10)[1] for name in names])
-        (own, theirs), each = scores.mean(axis=(0, 1)), zip(names, scores.mean(axis=1), strict=True)
-        parts = ", ".join(f"{name} {a:.3f}/{b:.3f}" for name, (a, b) in each)
-        measured = f"**{own:.3f}**; {label} {theirs:.3f} ({parts})"
-        yield Row(f"F1 of `fges`, {rows:,} rows", measured, "no worse", own >= theirs)
+        means = scores.mean(axis=(0, 1))
+        for learner, own in zip(("fges", "boss"), means, strict=False):
+            what = f"F1 of `{learner}`, mean of {len(names)} networks, {rows:,} rows"
+            yield Row(what, f"{own:.3f}; {label} {means[2]:.3f}", "no worse", own >= means[2])
 
 
 def cost_of_gaps(family):
