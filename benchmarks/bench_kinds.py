@@ -3,6 +3,7 @@
 import os
 import warnings
 from importlib.util import find_spec
+from time import process_time
 
 import numpy as np
 
@@ -43,7 +44,9 @@ def beside(peer, folder, name, rows, tables):
     # andrey-core refuses a column that came out constant. Its edges count as missed by both.
     frames = [frame.loc[:, frame.nunique() > 1] for _, frame in drawn]
     inputs = [(f, networks.as_dataset(f).rows if module == "andrey" else f) for f in frames]
-    *times, graphs, results = side_by_side(inputs, lambda x: ours(x[0]), lambda x: search(x[1]))
+    *times, graphs, results = side_by_side(
+        inputs, lambda x: ours(x[0]), lambda x: search(x[1]), clock=process_time
+    )
 
     def f1(found, frame):
         whole, kept = np.zeros_like(truth), names.get_indexer(frame.columns)
@@ -105,5 +108,7 @@ def run():
         for variables, rows in (30, 5000), (100, 1000):
             table = draw(family, variables, variables * 3 // 2, rows, stream(SEED, family))[1]
             for name in "fges", "boss":
-                time_taken = seconds(lambda table=table, name=name: ours(table, name), 0.3, False)
+                time_taken = seconds(
+                    lambda table=table, name=name: ours(table, name), 0.3, clock=process_time
+                )
                 yield within(f"`{name}`, `{family}`, {variables} × {rows:,}", time_taken)

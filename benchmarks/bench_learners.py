@@ -30,7 +30,7 @@ def as_frame(rows):
     return pd.DataFrame(rows, columns=[f"v{index}" for index in range(rows.shape[1])])
 
 
-def side_by_side(frames, ours, theirs):
+def side_by_side(frames, ours, theirs, **timing):
     """The median of each side's times over the tables, taking turns, and each side's results."""
     times, results = np.empty((len(frames), 2)), ([], [])
     for index, frame in enumerate(frames):
@@ -40,7 +40,7 @@ def side_by_side(frames, ours, theirs):
             def call(search=search, frame=frame, last=last):
                 last["result"] = search(frame)
 
-            times[index, side] = seconds(call, budget=0.1, warm=side == 0)
+            times[index, side] = seconds(call, budget=0.1, warm=side == 0, **timing)
             results[side].append(last["result"])
     return *np.median(times, axis=0), *results
 

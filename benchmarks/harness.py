@@ -15,15 +15,20 @@ class Row(NamedTuple):
     met: bool | None = None
 
 
-def seconds(call: Callable[[], object], budget: float = 1.0, warm: bool = True) -> float:
+def seconds(
+    call: Callable[[], object],
+    budget: float = 1.0,
+    warm: bool = True,
+    clock: Callable[[], float] = time.perf_counter,
+) -> float:
     """The median time of as many calls as fit in the budget, at least one."""
     if warm:
         call()
     times: list[float] = []
     while not times or sum(times) < budget:
-        start = time.perf_counter()
+        start = clock()
         call()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return statistics.median(times)
 
 
