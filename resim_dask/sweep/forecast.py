@@ -15,8 +15,8 @@ from resim_dask.sweep.shipment import Shipment
 
 _BUDGET_SECONDS = 8.0
 _TRIAL_SECONDS = 0.25
-# What the driver takes to send, store and summarise, on the machine of docs/benchmarks.md.
-_SCENARIO_SECONDS, _CELL_SECONDS = 2e-3, 5e-5
+# About what it takes to send, store and summarise one. benchmarks/bench_study.py checks these.
+_SCENARIO_SECONDS, _CELL_SECONDS = 4e-3, 5e-5
 
 
 class Forecast(NamedTuple):
