@@ -76,8 +76,8 @@ def _pack(
 
 @step
 def _is_function(given: np.ndarray, follows: np.ndarray, images: np.ndarray) -> bool:
-    for level in range(len(images)):
-        images[level] = -1
+    for place in range(len(images)):
+        images[place] = -1
     for row in range(len(given)):
         level = np.uint32(given[row])
         if images[level] >= 0 and images[level] != follows[row]:
