@@ -25,21 +25,33 @@ def expected_f1(draws: np.ndarray, ranking: np.ndarray, predictors: int) -> np.n
     return np.append((sizes == 0).sum(), scores) / len(draws)
 
 
-def accuracy(draws: np.ndarray, selected: np.ndarray) -> dict[str, Score]:
-    """`selected` lists predictors as the draws do. Draws in which a score is 0/0 are skipped."""
+def accuracy(
+    draws: np.ndarray, selected: np.ndarray, faint: float, rng: np.random.Generator
+) -> dict[str, Score]:
+    """`selected` lists predictors as the draws do. Draws in which a score is 0/0 are skipped.
+
+    The prior has no effects too faint to show. The intervals give even odds that there are some,
+    and that they are the share `faint` of all.
+    """
     sizes, hits = (draws >= 0).sum(axis=1), np.isin(draws, selected).sum(axis=1)
-    totals = sizes + len(selected)
+    unseen = rng.negative_binomial(np.maximum(sizes, 1), 1 - faint) * rng.integers(
+        2, size=len(sizes)
+    )
+    # Each draw's number of effects, without those and with them.
+    effects = np.array([sizes, sizes + unseen * (sizes > 0)])
+    totals = effects + len(selected)
     return {
-        "f1": _score(np.where(totals > 0, 2 * hits / np.maximum(totals, 1), 1)),
-        "precision": _score(hits / len(selected) if len(selected) else hits[:0]),
-        "recall": _score(hits[sizes > 0] / sizes[sizes > 0]),
+        "f1": _score(*np.where(totals > 0, 2 * hits / np.maximum(totals, 1), 1)),
+        "precision": _score(*[hits / len(selected) if len(selected) else hits[:0]] * 2),
+        "recall": _score(*hits[sizes > 0] / effects[:, sizes > 0]),
     }
 
 
-def _score(values: np.ndarray) -> Score:
+def _score(values: np.ndarray, cautious: np.ndarray) -> Score:
     if not len(values):
         return Score(np.nan, np.nan, np.nan)
-    low, high = np.quantile(values, [0.05, 0.95], method="inverted_cdf").tolist()
+    low = float(np.quantile(cautious, 0.05, method="inverted_cdf"))
+    high = float(np.quantile(values, 0.95, method="inverted_cdf"))
     mean = float(values.mean())
     return Score(mean, min(low, mean), max(high, mean))
 

@@ -16,7 +16,7 @@ from resim_dask.selection.logistic_chain import (
 from resim_dask.selection.membership import new_membership
 from resim_dask.selection.problem import MAX_SELECTED, Problem
 from resim_dask.selection.result import Progress, refuse_large_model, unwatched
-from resim_dask.selection.slab import initial_scales, leanings
+from resim_dask.selection.slab import faint_share, initial_scales, leanings
 from resim_dask.selection.tableau import new_tableau
 
 # Chains agree once no probability has a larger standard error than this.
@@ -29,6 +29,10 @@ _SCANS_PER_CALL = 200
 # Chains that disagree stop doubling at this much work for each draw asked for.
 _WORK_PER_DRAW = 300_000
 _MOST_KEPT = 1_000
+# Chains start with so many predictors held in. From none, all could miss effects that show only
+# together, such as the difference of two neighbours in a spectrum, and still agree.
+_STARTS = (2, 3, 4, 6)
+_HELD_ODDS = 1e30
 # For classes. A typical effect any larger would let noise separate them, and trap a chain there.
 _MOST_EFFECT = 1.5 / LOG_ODDS_PER_EFFECT
 # Among no more columns than this, none is dull.
@@ -43,6 +47,8 @@ class Posterior(NamedTuple):
     # The largest standard error of a probability; NaN for one chain.
     error: float
     agreed: bool
+    # See slab.faint_share.
+    faint: float
 
 
 def sample_models(
@@ -55,10 +61,11 @@ def sample_models(
     """`count` scans in all, and then as many again for as long as the chains disagree."""
     leaning, length = leanings(problem.design), max(1, count // (2 * chains))
     width, warm_up = len(problem.owners), max(50, count // chains // 5)
-    walkers = [_Walker(problem, leaning, warm_up, chains > 1) for _ in range(chains)]
     if chains == 1:
-        draws, means = walkers[0].run(count, 1, rng, progress)
-        return Posterior(draws, np.minimum(means, 1), count, np.nan, True)
+        walker = _Walker(problem, leaning, warm_up, 0)
+        draws, means = walker.run(count, 1, rng, progress)
+        return Posterior(draws, np.minimum(means, 1), count, np.nan, True, walker.faint)
+    walkers = [_Walker(problem, leaning, warm_up, _STARTS[k % len(_STARTS)]) for k in range(chains)]
     budget = _WORK_PER_DRAW * count
     agreement = _AGREEMENT if width <= WHOLE_GRAM else _WIDE_AGREEMENT
 
@@ -80,7 +87,8 @@ def sample_models(
         length *= 2
         if error <= agreement or sum(walker.work for walker in walkers) > budget:
             probabilities = np.minimum(earlier.mean(axis=0), 1)
-            return Posterior(draws, probabilities, length * chains, error, error < 1.5 * agreement)
+            agreed, faint = error < 1.5 * agreement, np.mean([each.faint for each in walkers])
+            return Posterior(draws, probabilities, length * chains, error, agreed, float(faint))
 
 
 def _standard_error(means: np.ndarray) -> float:
@@ -98,14 +106,15 @@ def _stacked(parts: list[np.ndarray]) -> np.ndarray:
 class _Walker:
     """One chain, of the kind that suits the target."""
 
-    def __init__(self, problem: Problem, leaning: np.ndarray, warm_up: int, thinned: bool) -> None:
+    def __init__(self, problem: Problem, leaning: np.ndarray, warm_up: int, start: int) -> None:
         self.problem, self.warm_up = problem, warm_up
         self.chain: Chain | LogisticChain = (
-            _linear_chain(problem, leaning, thinned)
+            _linear_chain(problem, leaning, thinned=start > 0)
             if problem.classes is None
             else _logistic_chain(problem, leaning)
         )
-        self.done, self.period, self.work = 0, 1, 0
+        self.done, self.period, self.work, self.faint = 0, 1, 0, 0.0
+        self.start, self.odds = start, self.chain.membership.odds.copy()
 
     def run(
         self, count: int, stride: int, rng: np.random.Generator, progress: Progress
@@ -138,6 +147,9 @@ class _Walker:
         work = max(1, self._work_per_scan(members))
         affordable = max(_WORK_PER_CALL // work, self.period)
         scans = min(affordable, _SCANS_PER_CALL, 1 + 2 * self.done, most)
+        chain.membership.odds[:] = self.odds
+        if self.done < self.warm_up // 2:
+            chain.membership.odds[: self.start] = _HELD_ODDS
         draws = np.full((scans, capacity), -1, np.int32)
         if isinstance(chain, Chain):
             run_chain(chain, problem.design, problem.size, self.period, self.done, draws, rng)
@@ -145,6 +157,7 @@ class _Walker:
             assert problem.classes is not None
             run_logistic_chain(chain, problem.design, problem.classes, self.done, draws, rng)
         self.done, self.work = self.done + scans, self.work + scans * (work + 200)
+        self.faint += (faint_share(chain.scales) - self.faint) * scans / self.done
         return draws
 
     def _work_per_scan(self, members: int) -> int:

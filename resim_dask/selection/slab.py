@@ -46,6 +46,11 @@ def initial_scales(problem: Problem, noise: float, ceiling: float = np.inf) -> n
     return np.array([noise, 1.5 * floor * noise, 0.5, 0.0, floor, max(ceiling, 2 * floor * noise)])
 
 
+def faint_share(scales: np.ndarray) -> float:
+    """Were effects spread evenly from 0 to 2μ, the share that the narrow slabs could not hold."""
+    return float(scales[_FLOOR] * scales[_NOISE] / (2 * scales[_MEAN]))
+
+
 def error_inflation(problem: Problem) -> float:
     """By how much correlation among the leading predictors typically widens a standard error."""
     count = min(problem.predictors, max(1, problem.size // 4), _LEADING)

@@ -79,7 +79,10 @@ def test_expected_f1_is_the_mean_f1_over_the_draws():
 
 def test_the_intervals_hold_the_middle_nine_tenths_of_the_draws():
     draws = np.array([[0, 1, -1]] * 88 + [[0, 2, 3]] * 8 + [[-1, -1, -1]] * 4)
-    scores = accuracy(draws, np.array([0, 1]))
+    scores, wider = (accuracy(draws, [0, 1], faint, np.random.default_rng(0)) for faint in (0, 0.5))
+    assert wider["recall"].estimate == scores["recall"].estimate
+    assert wider["precision"] == scores["precision"]
+    assert accuracy(draws[:88], [0, 1], 0.5, np.random.default_rng(0))["f1"].low < 0.7
     assert scores["f1"] == pytest.approx((0.88 + 0.08 * 0.4, 0.4, 1))
     assert scores["precision"] == pytest.approx((0.92, 0.5, 1))
     assert scores["recall"] == pytest.approx(((88 + 8 / 3) / 96, 1 / 3, 1))
@@ -94,6 +97,12 @@ def test_chains_run_until_they_agree_on_a_spectrum_or_say_that_they_do_not(monke
     assert not runs[0].notes
     monkeypatch.setattr(sampling, "_WORK_PER_DRAW", 1)
     assert "still disagree" in select("bayes", x, y, draws=40, chains=4).notes[0]
+
+
+def test_effects_that_show_only_together_are_found():
+    x, y = simulate([5, 13], samples=250, predictors=100, rho=0.99, correlation="ar")
+    for seed in range(3):
+        assert select("bayes", x, y, seed, chains=4).probabilities[[0, 5]].min() > 0.9
 
 
 def test_many_weak_effects_are_found_and_the_f1_is_foreseen():
