@@ -34,7 +34,7 @@ LOG_ODDS_PER_EFFECT = 2.0
 # Columns come in order of association. Past so many, a scan visits only a sample.
 LEADING = 200
 _NOW, _WITHOUT, _PROPOSED = range(3)
-_CORRELATED = 0.3
+_CORRELATED, _ALIKE, _SWAPS = 0.3, 0.8, 10
 
 
 class LogisticChain(NamedTuple):
@@ -85,6 +85,8 @@ def run_logistic_chain(
             take_class(now, chain.scores, own)
             chain.fits[_NOW] = evaluate(now, indicator)
             _walk(chain, design, indicator, own, rng)
+            for _ in range(_SWAPS * membership.counts[1]):
+                _swap(chain, design, indicator, own, rng)
             # On skewed columns the quadratic overshoots, so some scans make it more curved.
             caution = (1.0, 1.0, 3.0, 1.0, 10.0)[turn % 5]
             for visit in range(leading + (width - leading + stride - 1) // stride):
@@ -213,6 +215,31 @@ def _walk(
             if np.log(rng.random()) < gain:
                 _accept(chain)
                 effects[j] += change
+
+
+@step
+def _swap(
+    chain: LogisticChain, design: Design, indicator: np.ndarray, own: int, rng: np.random.Generator
+) -> None:
+    """Offer a member's effect to a column at random, if that is much like it."""
+    membership, effects, first = chain.membership, chain.effects[own], own * len(chain.leaning)
+    slot, j = int(rng.random() * membership.counts[1]), int(rng.random() * len(chain.gram))
+    old = chain.members[slot] - first
+    if not 0 <= old < len(chain.gram) or effects[j] != 0 or abs(chain.gram[old, j]) < _ALIKE:
+        return
+    sign = 1.0 if chain.gram[old, j] > 0 else -1.0
+    effect, pivot = sign * effects[old], chain.pivots[own, j] - sign * chain.pivots[own, old]
+    line = _Line(design.columns[j], sign, design.columns[old], pivot)
+    _shift(chain, _NOW, _PROPOSED, indicator, effect * _unit(indicator), line)
+    count_in(membership, first + old, -1)
+    gain = chain.fits[_PROPOSED] - chain.fits[_NOW]
+    gain += log_prior(chain.scales, effect, chain.leaning[j])
+    gain -= log_prior(chain.scales, effects[old], chain.leaning[old])
+    gain += np.log(entry_odds(membership, first + j) / entry_odds(membership, first + old))
+    if np.log(rng.random()) < gain:
+        _accept(chain)
+        effects[old], effects[j], chain.members[slot] = 0.0, effect, first + j
+    count_in(membership, chain.members[slot], 1)
 
 
 @inline

@@ -60,9 +60,12 @@ def test_screening_counts_what_the_whole_table_would(classes, monkeypatch):
         np.testing.assert_allclose(counts, whole, atol=1 if classes else 0)
 
 
-def test_the_sampler_draws_from_the_exact_posterior():
+@pytest.mark.parametrize("shared", [1.5, 3])
+def test_the_sampler_draws_from_the_exact_posterior(shared):
     rng = np.random.default_rng(5)
-    x = np.exp(0.5 * (rng.standard_normal((80, 2)) + 1.5 * rng.standard_normal((80, 1))))
+    x = np.exp(
+        0.5 * (rng.standard_normal((80, 2)) + shared * rng.standard_normal((80, 1))) * 1.5 / shared
+    )
     y = (0.5 * x[:, 0] + rng.logistic(size=80) > 1.9) * 1.0
     problem = problem_of(x, y, 2)
     error = 1 / (LOG_ODDS_PER_EFFECT * np.sqrt(80 * y.var()))
@@ -86,7 +89,7 @@ def test_the_sampler_draws_from_the_exact_posterior():
         masses += [a @ likelihood @ b for b, a in product([out, prior], repeat=2)]
     exact = masses * [4, 1 / 4, 1 / 4, 1 / 3]
     exact /= exact.sum()
-    assert problem.design.gram[0, 1] > 0.3 and exact.max() < 0.8
+    assert problem.design.gram[0, 1] > (0.8 if shared > 2 else 0.3) and exact.max() < 0.8
     draws = sampling.sample_models(problem, 60_000, rng).draws
     codes = np.where(draws >= 0, 2.0**draws, 0).sum(axis=1).astype(int)
     np.testing.assert_allclose(np.bincount(codes, minlength=4) / len(codes), exact, atol=0.02)
