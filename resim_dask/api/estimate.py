@@ -135,8 +135,8 @@ def estimate_accuracy(
     if predictor:
         basis = belief or beliefs.of(PosteriorEstimator())
         works.append(predictor.work(basis, count, run.seed))
-    spread_out = run.model_dump(include=set(limits)) | {"client": client, "progress": progress}
-    done = spread(works, compiled=ready.compiled, **spread_out) if works else []
+    options = run.model_dump(include=set(limits))
+    done = spread(works, compiled=ready.compiled, client=client, progress=progress, **options)
     trials |= {work.name: each for work, each in zip(works, done, strict=True)}
     predicted = None
     if predictor:

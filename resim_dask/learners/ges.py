@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from resim_dask.scores.gaussian import strength_threshold
 Algorithm = Callable[[Any, Rules], np.ndarray]
 
 
-class ScoredSearch(NamedTuple):
+@dataclass(frozen=True)
+class ScoredSearch:
     """An algorithm, run on the score that suits each table."""
 
     algorithm: Algorithm

@@ -15,7 +15,7 @@ def strengths(data: Dataset, dag: np.ndarray) -> np.ndarray:
     """
     found = np.full(dag.shape, np.nan)
     unordered = np.array([column.kind == "categorical" for column in data.columns])
-    for child in np.flatnonzero(dag.any(axis=0) & ~unordered):
+    for child in np.flatnonzero(dag.any(axis=0) & ~unordered).tolist():
         parents = np.flatnonzero(dag[:, child] & ~unordered)
         among = _covariance(data, [child, *parents], np.flatnonzero(dag[:, child] & unordered))
         if among is not None:

@@ -105,7 +105,7 @@ def _negentropy(lines: np.ndarray) -> np.ndarray:
     bins = max(round(size**0.5), 2)
     ends = np.quantile(lines * size**0.5, np.linspace(0, 1, bins + 1), axis=1)
     widths = np.maximum(np.diff(ends, axis=0) * bins, 1e-3)
-    return np.asarray(np.log(2 * np.pi * np.e) / 2 - np.log(widths).mean(axis=0))
+    return np.asarray((np.log(2 * np.pi) + 1) / 2 - np.log(widths).mean(axis=0))
 
 
 def _evidence(target: Target, design: Design, dag: np.ndarray) -> float:

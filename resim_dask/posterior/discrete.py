@@ -167,8 +167,8 @@ def _number_cells(design: Design, outcomes: Outcomes, size: int) -> None:
         codes, radix = outcomes.codes[parent], np.int32(design.traits[parent].levels * (own > 0))
         for row in range(len(cells)):
             cells[row] = cells[row] * radix + codes[row]
-    for cell in range(size):
-        case_of[cell] = 0
+    for unseen in range(size):
+        case_of[unseen] = 0
     for row in range(len(cells)):
         cell = np.uint32(cells[row])
         if case_of[cell] == 0:

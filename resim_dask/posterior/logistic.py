@@ -123,7 +123,7 @@ def _log_likelihood(logit: Logit) -> float:
             odds[case] += score * index[case]
             top[case] = max(top[case], odds[case])
     _fill(total, np.float32(0))
-    likelihood = -penalty
+    likelihood: Any = -penalty
     for level in range(levels):
         odds, seen, part = logit.chance[level, :cases], logit.seen[level], np.float32(0)
         for case in range(cases):

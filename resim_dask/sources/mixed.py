@@ -47,7 +47,7 @@ def _drive(parents: list[Variable], size: int, rng: Generator) -> np.ndarray:
     return sum((rng.choice([-1, 1]) * rng.uniform(0.3, 1) * term for term in terms), np.zeros(size))
 
 
-def _shares(levels: int, rng: Generator) -> np.ndarray:
+def _shares(levels: int | np.integer, rng: Generator) -> np.ndarray:
     """Uneven; in a quarter of the columns one level is rare."""
     shares = rng.dirichlet(np.full(levels, 4.0))
     if rng.random() < 0.25:
@@ -113,7 +113,7 @@ def simulate_kinds(
     """The kinds are dealt to the variables in turn; none comes out constant."""
     dealt = rng.permutation(len(dag)) % len(kinds)
     made: dict[int, Variable] = {}
-    for node in order:
+    for node in order.tolist():
         kind, values = kinds[dealt[node]], np.zeros(size)
         parents = [made[parent] for parent in np.flatnonzero(dag[:, node])]
         while values.min() == values.max():
