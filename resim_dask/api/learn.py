@@ -7,7 +7,7 @@ from typing import Any
 
 from resim_dask.api.inputs import prepare
 from resim_dask.data.advice import kind_notes
-from resim_dask.data.dataset import Column
+from resim_dask.data.dataset import Column, Dataset
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import Graph
 from resim_dask.learners import LEARNERS, make_learner, resolve
@@ -42,7 +42,8 @@ def learn_graph(
     sample, constraints, notes = prepare(
         data, knowledge, exclude, drop_missing, kinds, missing, group
     )
-    if not (kinds or sample.is_continuous) and any(map(_is_guessed, sample.columns)):
+    settled = kinds or isinstance(data, Dataset) or sample.is_continuous
+    if not settled and any(map(_is_guessed, sample.columns)):
         notes += kind_notes(sample)
     options = (penalty, max_degree, alpha)
     plain = knowledge is None and isinstance(learner, str) and learner in LEARNERS

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from resim_dask import learn_graph
+from resim_dask.api.inputs import prepare
 from resim_dask.cli import main
 from resim_dask.studies.case import load
 
@@ -36,6 +37,13 @@ def test_learn_graph(path):
     graph = learn_graph(path, **OPTIONS)
     assert graph == learn_graph(pd.read_csv(path), **OPTIONS)
     assert graph.names == tuple(KINDS) and len(graph.edges) == 1
+
+
+def test_only_guessed_kinds_are_warned_of(path, recwarn):
+    learn_graph(prepare(path)[0])
+    assert not recwarn
+    with pytest.warns(UserWarning, match="ordinal 'dose'"):
+        learn_graph(path)
 
 
 def test_a_case_job(path):
