@@ -20,6 +20,7 @@ _MOST_ROUNDING = 3e-3
 # Nor is a column a sum if it has this much to itself, however coarse the parts are.
 _MOST_LEFT = 1e-2
 _ROUNDING_ROWS = 100
+_SUMS_SHOWN = 4
 # With gaps: how many complete rows a set of columns needs beyond one each, the most columns tried
 # beside one, and the rows in which sums are looked for before all rows confirm them.
 _SPARE_ROWS, _NEIGHBOURS, _SEARCH_ROWS = 20, 30, 5_000
@@ -97,14 +98,17 @@ def sums_in_table(table: Dataset) -> list[Sum]:
 
 
 def report(sums: list[Sum], names: Sequence[str], findings: Findings) -> None:
-    for column, parts, exact in sorted(sums):
+    shown, others = sorted(sums)[:_SUMS_SHOWN], sorted(sums)[_SUMS_SHOWN:]
+    for column, parts, exact in shown:
         relation = "a copy, up to units, of" if len(parts) == 1 else "a weighted sum of"
-        others = listed((names[j] for j in sorted(parts)), limit=30 if len(sums) < 5 else 4)
+        terms = listed((names[j] for j in sorted(parts)), limit=4 if others else 30)
         findings.fault(
-            f"{names[column]!r} is {relation} {others}{'' if exact else ', but for rounding'}, so "
+            f"{names[column]!r} is {relation} {terms}{'' if exact else ', but for rounding'}, so "
             "no search can tell them apart",
             exclude=names[column],
         )
+    findings.exclude += [names[each.column] for each in others]
+    findings.alike += len(others)
 
 
 def explain_dependence(names: Sequence[str], correlation: np.ndarray) -> NoReturn:

@@ -17,6 +17,8 @@ class Findings:
     # Columns that cannot be variables, by the reason, which ends a sentence.
     left_out: dict[str, list[str]] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
+    # Further faults, so like the listed ones that only the mend names them.
+    alike: int = 0
     # The options that would mend the faults.
     exclude: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
@@ -31,6 +33,7 @@ class Findings:
 
     def add_faults(self, later: "Findings") -> None:
         self.faults += later.faults
+        self.alike += later.alike
         self.exclude += later.exclude
         self.missing += later.missing
 
@@ -40,9 +43,10 @@ class Findings:
 
     def refuse(self) -> NoReturn:
         shown = [printable(text) for text in self.faults[:_MOST_FAULTS_SHOWN]]
-        if hidden := len(self.faults) - len(shown):
+        count = len(self.faults) + self.alike
+        if hidden := count - len(shown):
             shown.append(f"and {hidden:,} more, which the mend below includes")
-        head = "" if len(self.faults) == 1 else f"{len(self.faults):,} faults:\n- "
+        head = "" if count == 1 else f"{count:,} faults:\n- "
         raise InputError(
             head + "\n- ".join(shown) + ".\nCorrect the table, or add:\n  "
             + "\nIn Python: ".join(_mend(self.exclude, self.missing))

@@ -100,7 +100,8 @@ def test_one_message_has_every_fault_and_one_mend(given):
     table = given(pd.concat([parts, totals], axis=1).assign(**odd))
     with pytest.raises(InputError, match="47 faults") as caught:
         prepare(table)
-    *_, flags, keywords = str(caught.value).splitlines()
+    *lines, flags, keywords = str(caught.value).splitlines()
+    assert len(lines) < 10 and "'<0.5' in row 10" in lines[1]
     words, options = shlex.split(flags), eval(f"dict({keywords.removeprefix('In Python: ')})")
     assert words[1::2] == options["exclude"] + options["missing"]
     assert prepare(table, **options)[0].names == (*parts, "ratio")
