@@ -17,7 +17,7 @@ class Choices(NamedTuple):
     drop_missing: bool = False
     # Each column, which may have wildcards, with what is declared of it.
     kinds: tuple[tuple[str, Declared], ...] = ()
-    # A code for every column, or "column=code".
+    # A code for every column but the group, or "column=code".
     missing: tuple[str, ...] = ()
     group: str | None = None
 
@@ -32,8 +32,6 @@ class Choices(NamedTuple):
     def check(self, names: Sequence[str]) -> None:
         self.declared(names)
         self.codes(names)
-        if self.group is not None:
-            Columns(names).position(self.group, "--group")
 
     def declared(self, names: Sequence[str]) -> dict[str, Declared]:
         """A name given in full outranks a wildcard."""
@@ -48,13 +46,15 @@ class Choices(NamedTuple):
         """The codes for a missing value in each column that has any."""
         columns = Columns(names if self.missing else ())
         found: dict[str, list[str]] = {}
+        # Clinic 99 is a clinic, though 99 is no age.
+        group = None if self.group is None else Columns(names).position(self.group, "--group")
         for text in self.missing:
             pattern, equals, code = text.partition("=")
             # A code may itself be <=5.
             if equals and pattern.strip("<>!= "):
                 chosen = [names[j] for j in columns.matching(pattern, "--missing")]
             else:
-                chosen, code = list(names), text
+                chosen, code = [name for j, name in enumerate(names) if j != group], text
             for name in chosen:
                 found.setdefault(name, []).append(code.strip())
         return found

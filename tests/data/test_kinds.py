@@ -186,6 +186,12 @@ def test_a_group_is_no_variable(frame):
         prepare(frame.assign(firm=1), group="firm")
 
 
+def test_a_missing_code_spares_the_group_unless_it_names_it(frame):
+    firms = frame.assign(firm=[7, 8, 9] * 100)
+    assert prepare(firms, group="firm", missing=9)[0].groups.max() == 2
+    assert prepare(firms, group="firm", missing={"firm": 9})[0].groups.max() == 101
+
+
 @pytest.mark.skipif("RESIM_TABLES" not in os.environ, reason="needs a folder of real tables")
 def test_real_tables_are_taken_with_at_most_one_mend():
     paths = [path for path in Path(os.environ["RESIM_TABLES"]).iterdir() if path.is_file()]
