@@ -3,7 +3,7 @@ import re
 
 import networkx as nx
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from resim_dask.errors import InputError
@@ -150,7 +150,19 @@ def test_a_pag_as_causal_learn_writes_it():
 
 @st.composite
 def graphs(draw):
-    pieces = st.sampled_from([*"ab1.é#:[(/) ,;\"'=->{}@\\\n\r\t", "node", " --> ", "//"])
+    words = [
+        "node",
+        "edge",
+        "graph",
+        "dag",
+        "source",
+        "target",
+        "Graph Edges:",
+        " --> ",
+        "//",
+        "/*",
+    ]
+    pieces = st.sampled_from([*"ab01.é中#%:[]|(/) ,;\"'=-<>{}@`\\\n\r\t\xa0\u2028", *words])
     name = st.lists(pieces, min_size=1, max_size=3).map("".join)
     as_tetrad = lambda text: re.sub(r"[\s;,]", ".", text)  # noqa: E731
     names = draw(st.lists(name, min_size=1, max_size=4, unique_by=as_tetrad))
@@ -161,9 +173,12 @@ def graphs(draw):
 
 @pytest.mark.parametrize("ending", [".txt", ".csv", ".dot", ".dagitty"])
 @settings(seeded, max_examples=60)
-@given(graphs())
-def test_every_graph_comes_back_equal(ending, graph):
-    assert parse_graph(WRITERS[ending](graph)) == graph
+@given(graph=graphs())
+@example(graph=Graph.from_edges([("...", "---", "a"), ("-->", "o->", "1."), ("1.", "...")]))
+def test_every_graph_comes_back_equal(ending, tmp_path_factory, graph):
+    path = tmp_path_factory.getbasetemp() / f"graph{ending}"
+    write_graph(graph, path)
+    assert read_graph(path) == graph
 
 
 PIECES = [

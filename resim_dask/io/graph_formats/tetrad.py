@@ -49,7 +49,9 @@ def read(text: str) -> Graph:
         elif section == _NODES:
             nodes += filter(None, map(str.strip, line.split(";" if ";" in line else ",")))
         elif section == _EDGES:
-            if found := _MARKS.search(line):
+            # What follows an edge's number is a name, even if it looks like a mark.
+            numbered = re.match(r"\d+\.\s+", line)
+            if found := (numbered and _MARKS.search(line, numbered.end())) or _MARKS.search(line):
                 rows.append(found)
             elif line.endswith(":"):
                 section = "other"
