@@ -16,8 +16,8 @@ from resim_dask.report.fonts import FONT, load_fonts
 from resim_dask.wording import printable
 
 MAX_EDGES = 2000
-# In points: what a page shows without shrinking its text.
-_WIDTH = 760
+# In points: the widest picture whose names are still legible on a page.
+_WIDTH = 900
 # Layers show the flow from causes to effects; springs take less room for a dense graph.
 _ACROSS = "dot", {"rankdir": "LR", "nodesep": 0.14, "ranksep": 0.5}
 _DOWN = "dot", {"rankdir": "TB", "nodesep": 0.14, "ranksep": 0.4}
@@ -133,7 +133,8 @@ class Drawing:
 
     def _laid_out(self, engine: str, how: dict[str, Any]) -> AGraph:
         graph = AGraph(directed=True, strict=False)
-        graph.graph_attr.update(how, label=self._key, fontname=FONT, fontsize=11, pad=0.12)
+        graph.graph_attr.update(how, label=self._key, fontname=FONT, fontsize=11)
+        graph.graph_attr.update(pad=0.12, margin=0)
         if len(self._lines) > _MANY_EDGES:
             graph.graph_attr.update(nslimit=1, mclimit=0.2)
         graph.node_attr.update(shape="box", style="rounded,filled", width=0.4, height=0.3)

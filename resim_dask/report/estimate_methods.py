@@ -81,6 +81,8 @@ def _data(result: "AccuracyEstimate") -> list[str]:
     )
     variables = counted(len(result.graph.names), "variable")
     said = [f"We analysed {counted(result.rows, 'row')} of {variables} ({sorts}){source}."]
+    if group := used.get("group"):
+        said.append(f"Rows with the same {group} were not taken for independent.")
     if excluded := used.get("excluded"):
         said.append(f"We left out {', '.join(excluded)}.")
     return said

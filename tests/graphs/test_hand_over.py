@@ -1,5 +1,8 @@
 """From an estimate to DoWhy, which is too large to be among the tests' dependencies."""
 
+from contextlib import suppress
+
+import networkx as nx
 import pandas as pd
 import pytest
 
@@ -21,5 +24,8 @@ def test_dowhy_takes_no_other_edge_for_an_arrow(kind, tmp_path):
     data, path = pd.DataFrame(dict.fromkeys("xyz", (0.0, 1))), str(tmp_path / "g.dot")
     for edges in ([("z", kind, "x"), ("x", "y")], [("z", "x"), ("x", kind, "y")]):
         write_graph(Graph.from_edges([*edges, ("z", "y")]), path)
-        found = dowhy.CausalModel(data, "x", "y", graph=path).identify_effect()
-        assert (found.estimands["backdoor"] is not None) == (kind == "-->")
+        model, estimand = dowhy.CausalModel(data, "x", "y", graph=path), None
+        # By where the cycle lies, DoWhy finds no estimand or refuses the graph.
+        with suppress(nx.NetworkXError):
+            estimand = model.identify_effect().estimands["backdoor"]
+        assert (estimand is not None) == (kind == "-->")

@@ -22,8 +22,8 @@ CLIPPED = """printing => [...document.querySelectorAll("main *")].filter(each =>
         if (cuts && (own.top < room.top - 1 || own.bottom > room.bottom + 1)) return true;
     }
 }).map(each => each.outerHTML.slice(0, 80))"""
-# A4's width, less the usual margins.
-A4 = 718
+# A4's width, less its margins.
+A4 = 703
 
 
 def show(page, result, folder):

@@ -77,7 +77,9 @@ def test_the_methods_give_the_settings_figures_and_only_the_works_cited():
         assert part in paragraph
     assert [work.split()[0] for work in works] == ["Kummerfeld", "Perković", "Ramsey", "White"]
     given = {"graph": "x/mine.dot", "iterations": None, "methods": [{"name": "posterior"}]}
+    given |= {"group": "clinic", "excluded": ["id"]}
     paragraph, works = pasted(replace(small(), settings=small().settings | given, causes=()))
+    assert "same clinic" in paragraph and "left out id" in paragraph
     assert "given in mine.dot" in paragraph and "learned" not in paragraph and len(works) == 1
 
 
