@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -31,8 +32,8 @@ def explorer(result: "AccuracyEstimate") -> Section:
         around[line.target].append(line)
     names = sorted(result.graph.names, key=str.casefold)
     figures = _figures(parts, missed, len(result.edges))
-    # Its package's only part that we use; importing it would load matplotlib.
-    d3 = distribution("mpld3").locate_file("mpld3/js/d3.v5.min.js").read_text(encoding="utf-8")
+    # D3 is all that we use of mpld3, which would load matplotlib if imported.
+    d3 = Path(str(distribution("mpld3").locate_file("mpld3/js/d3.v5.min.js")))
     body = from_template(
         "graph_explorer.html",
         wholes=_wholes(lines),
@@ -44,7 +45,7 @@ def explorer(result: "AccuracyEstimate") -> Section:
         headings=list(figures),
         rows=[(lines[k], cells) for k, *cells in figures.itertuples()],
         printable=printable,
-        d3=Markup(d3),
+        d3=Markup(d3.read_text(encoding="utf-8")),
     )
     words = [_how_to_read(lines), *(part for part in (*parts, *missed) if isinstance(part, str))]
     if alone := [name for name in names if not around[name]]:
