@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks import peers
 from resim_dask import learn_graph, tune_learner
-from resim_dask.api.tune import LEARNERS, PENALTIES
+from resim_dask.api.tune import PENALTIES
 from resim_dask.graphs.accuracy import SCORES, count, scores
 from resim_dask.seeds import stream
 from resim_dask.sources.families import simulate
@@ -66,7 +66,7 @@ def tune():
     for setting, truth, frame in tables("tune", 600, FAMILIES, [(20, 20)], [100, 300, 900]):
         true_f1 = {
             candidate: scores(count(truth, learn_graph(frame, *candidate).matrix))[F1]
-            for candidate in product(LEARNERS, PENALTIES)
+            for candidate in [*product(("fges", "boss"), PENALTIES), ("posterior", None)]
         }
         choice = tune_learner(frame)
         tuned = true_f1[choice.learner, choice.penalty]

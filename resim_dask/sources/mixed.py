@@ -115,7 +115,7 @@ def simulate_kinds(
     made: dict[int, Variable] = {}
     for node in order.tolist():
         kind, values = kinds[dealt[node]], np.zeros(size)
-        parents = [made[parent] for parent in np.flatnonzero(dag[:, node])]
+        parents = [made[parent] for parent in np.flatnonzero(dag[:, node]).tolist()]
         while values.min() == values.max():
             mechanism = MECHANISMS[kind][rng.integers(len(MECHANISMS[kind]))]
             values = mechanism(parents, size, rng).astype(np.float64)
