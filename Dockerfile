@@ -1,4 +1,4 @@
-# The image for cluster.yaml:  docker build -t resim-dask:0.1.0 .
+# The image for cluster.yaml:  docker build -t resim-dask:0.2.0 .
 # Its Python must have the minor version of the one that submits: --build-arg PYTHON=3.13
 ARG PYTHON=3.11
 FROM python:${PYTHON}-slim

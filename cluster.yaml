@@ -25,7 +25,7 @@ spec:
       containers:
         - name: worker
           # Built from the Dockerfile, from the same source as the resim_dask that submits.
-          image: resim-dask:0.1.0
+          image: resim-dask:0.2.0
           imagePullPolicy: IfNotPresent
           # One cell at a time on one core. Kubernetes restarts a worker, so it needs no nanny.
           args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "1", --no-nanny, --no-dashboard]
@@ -37,7 +37,7 @@ spec:
     spec:
       containers:
         - name: scheduler
-          image: resim-dask:0.1.0
+          image: resim-dask:0.2.0
           imagePullPolicy: IfNotPresent
           args: [dask, scheduler]
           ports:

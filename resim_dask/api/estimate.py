@@ -14,12 +14,15 @@ from resim_dask.api.beliefs import Beliefs
 from resim_dask.api.curve import Curve, check_sizes
 from resim_dask.api.inputs import prepare
 from resim_dask.data.advice import advise
+from resim_dask.data.choices import Choices, as_choices
 from resim_dask.data.linearity import check_linearity
+from resim_dask.data.table import Table
 from resim_dask.errors import InputError
 from resim_dask.estimators import ESTIMATORS, make_estimator
 from resim_dask.estimators.base import Case, Estimator, Trials
 from resim_dask.estimators.posterior import IdealPosterior, PosteriorEstimator
 from resim_dask.graphs.hidden import any_dag
+from resim_dask.graphs.names import as_names
 from resim_dask.graphs.repair import usable_graph
 from resim_dask.io.graph_files import as_graph
 from resim_dask.learners import make_learner, resolve
@@ -97,6 +100,8 @@ def estimate_accuracy(
             f"{estimators[0].label} has no iterations to count or to spread over workers; "
             "leave those options out, or add the method fsim or hsim"
         )
+    exclude = as_names(exclude)
+    choices = as_choices(drop_missing, kinds=kinds, missing=missing, group=group)
     sample, constraints, said = prepare(
         data, knowledge, exclude, drop_missing, kinds, missing, group
     )
@@ -162,7 +167,7 @@ def estimate_accuracy(
         findings,
         (*findings, *notes, *remarks.on_methods(outcomes, ready)),
         {
-            "data": _source(getattr(data, "source", None) or data),
+            **_table_used(data, exclude, choices),
             "learner": _learner_used(ready),
             "graph": "learned" if graph is None else _source(graph),
             "knowledge": _source(knowledge) if constraints.any() else None,
@@ -201,6 +206,15 @@ def _that_can_run(
                 raise
             notes.append(f"Left out {estimator.label}: {error}.")
     return able
+
+
+def _table_used(data: Any, exclude: Sequence[str], choices: Choices) -> dict[str, Any]:
+    if isinstance(data, Table):
+        exclude, choices = (*data.excluded, *exclude), data.choices.then(choices)
+        data = data.source or None
+    used = choices._asdict() | {"kinds": dict(choices.kinds), "missing": list(choices.missing)}
+    given = {option: value for option, value in used.items() if value}
+    return {"data": _source(data), "excluded": list(exclude), **given}
 
 
 def _learner_used(learner: Learner) -> dict[str, Any]:

@@ -152,7 +152,7 @@ def estimate(
             timeout=timeout,
             wait=wait,
         )
-    files = {"data": str(data), "graph": str(graph or "learned"), "excluded": list(table.excluded)}
+    files = {"data": str(data), "graph": str(graph or "learned")}
     causes = tuple(result.cause(*pair) for pair in cause or [])
     result = replace(result, settings=result.settings | files, causes=causes)
     if json:

@@ -97,6 +97,9 @@ def causes(result: "AccuracyEstimate") -> list[Section]:
         words = f"The probability that it does, directly or through others, is {probability:.2f}. "
         if adjust_for is None:
             words += "The graph gives no set of variables to adjust for in measuring the effect."
+        elif valid < 0.5:
+            words += f"The graph says to adjust for {', '.join(adjust_for) or 'nothing'}, but do "
+            words += f"not rely on it: the probability that this is valid is only {valid:.2f}."
         else:
             words += f"To measure the effect, adjust for {', '.join(adjust_for) or 'nothing'}. "
             words += f"The probability that this is valid is {valid:.2f}."

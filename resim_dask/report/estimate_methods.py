@@ -83,6 +83,10 @@ def _data(result: "AccuracyEstimate") -> list[str]:
     said = [f"We analysed {counted(result.rows, 'row')} of {variables} ({sorts}){source}."]
     if group := used.get("group"):
         said.append(f"Rows with the same {group} were not taken for independent.")
+    if codes := used.get("missing"):
+        said.append(f"These codes stood for missing values: {', '.join(codes)}.")
+    if used.get("drop_missing"):
+        said.append("Rows with missing values were left out.")
     if excluded := used.get("excluded"):
         said.append(f"We left out {', '.join(excluded)}.")
     return said

@@ -134,3 +134,9 @@ def test_a_pag_is_judged_without_a_distance(cohort):
     assert result.graph.is_pag and result.table["value"][IDEAL, "AP"] > 0.8
     assert result.table["value"].xs("SHD", level="measure").isna().all()
     assert "Left out fsim" in " ".join(estimate_accuracy(cohort.dropna(), "fci").notes)
+
+
+def test_the_settings_record_how_the_table_was_taken(cohort):
+    options = {"exclude": ["age"], "missing": [-99], "group": "region", "drop_missing": True}
+    used = estimate_accuracy(cohort, methods=IDEAL, **options).settings
+    assert [used[key] for key in ("excluded", "missing", "group")] == [["age"], ["-99"], "region"]
