@@ -140,7 +140,7 @@ def _may_be_wild(
     cells: np.ndarray, start: int, stride: int, size: int, low: float, high: float, mean: float
 ) -> bool:
     """Not if, from the farthest value inwards, every band of distance has a value in it."""
-    if is_code(low) or is_code(high):
+    if low == -1 or is_code(low) or is_code(high):
         return True
     farthest = high if high - mean > mean - low else low
     bound, few, before = abs(farthest - mean), most_wild(size), 0

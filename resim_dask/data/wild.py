@@ -91,6 +91,12 @@ def _without_codes(ordered: np.ndarray, size: int) -> tuple[int, int]:
         last -= 1
     if size < 20 or ordered[first] == ordered[last]:
         return 0, size - 1
+    # -1 is a code where it is repeated below positive values. With 0 it is a step of a scale.
+    after = first
+    while after < last and ordered[after] == -1:
+        after += 1
+    if 2 <= after - first <= size // 5 and 0 < ordered[after] < ordered[last]:
+        first = after
     span = ordered[last] - ordered[first]
     # Among many different values, a heap stands out from nearer by.
     heap_gap = span / 5 if _has_many_values(ordered, first, last) else span

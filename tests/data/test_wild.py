@@ -33,6 +33,8 @@ def test_a_few_wild_rows_give_the_clean_tables_graph(rng, order, value, count):
         (lambda rng: rng.normal(size=400), -32768),
         (lambda rng: rng.lognormal(5, 1, 400), -9),
         (lambda rng: rng.integers(1, 6, 400), 9),
+        (lambda rng: rng.integers(1, 6, 400), -1),
+        (lambda rng: rng.normal(40, 8, 400), -1),
         (lambda rng: rng.integers(18, 75, 400), 99),
     ],
 )
@@ -55,6 +57,8 @@ def test_a_common_code_becomes_gaps(rng, draw, code):
         lambda rng, shape: rng.normal(100, 3, shape) * (rng.random(shape) < 0.8),
         lambda rng, shape: rng.choice([92, 95, 99], shape),
         lambda rng, shape: rng.integers(0, 100, shape),
+        lambda rng, shape: rng.integers(-1, 6, shape),
+        lambda rng, shape: rng.choice([-1, 1], shape, p=[0.1, 0.9]),
     ],
 )
 def test_skew_and_long_tails_are_not_wild(rng, draw):
