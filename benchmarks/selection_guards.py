@@ -32,7 +32,7 @@ REAL = {
     "student-performance.data.mixed.maximum.3.txt": ("higher", []),
     "auto-mpg.data.mixed.max.3.categories.txt": ("origin", []),
     "winequality-red.continuous.txt": ("quality", []),
-    "myocarcial-infaraction-complications.continuous.txt": ("RAZRIV", ["LET_IS"]),
+    "myocarcial-infaraction-complications.continuous.txt": ("C119", ["C1", "C124"]),
 }
 DECOY_ROUNDS = 5
 
@@ -95,7 +95,7 @@ def real(folder):
         y, counts = x.pop(target), []
         for shift in np.linspace(0.25, 0.75, DECOY_ROUNDS) * len(x):
             decoys = x.iloc[np.roll(np.arange(len(x)), int(shift))].set_index(x.index)
-            both = x.join(decoys, rsuffix=" decoy")
+            both = x.join(decoys.add_suffix(" decoy"))
             counts.append(
                 [kind().fit(both, y).support_.reshape(2, -1).sum(1) for kind in SELECTORS]
             )

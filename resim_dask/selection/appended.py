@@ -81,11 +81,11 @@ class Appended:
         """A path on some columns is the path on all, if no other's gradient passes the penalty."""
         columns = self.design.columns
         last = residuals_on(self.problem, columns, guide[-1:])[0]
-        likely = used_columns(guide).any(axis=0)
+        likely = np.asarray(used_columns(guide).any(axis=0))
         likely[_highest(self._products(last).max(axis=0))] = True
         for part in _parts(orders, self._cells(2 * len(self._checked(len(penalties))))):
-            pulls = self._products(last[:, part].swapaxes(0, 1)).reshape(len(part), len(last), -1)
-            sets = [[np.flatnonzero(likely), _highest(pull.max(axis=0))] for pull in pulls]
+            first = self._products(last[:, part].swapaxes(0, 1)).reshape(len(part), len(last), -1)
+            sets = [[np.flatnonzero(likely), _highest(pull.max(axis=0))] for pull in first]
             paths, pending = {}, list(range(len(part)))
             while pending:
                 residuals = []

@@ -27,7 +27,9 @@ _SURE = 0.02
 def independent(table: Regression) -> tuple[Regression, bool]:
     """The table with rows as good as independent, and whether its coefficients are as before."""
     faithful = True
-    memories = [Series()] if table.groups is None else [Groups(table.groups), Series()]
+    memories: list[Series | Groups] = (
+        [Series()] if table.groups is None else [Groups(table.groups), Series()]
+    )
     for memory in memories if len(table.y) >= _LEAST_ROWS else ():
         table, same = _filtered(table, memory)
         faithful &= same

@@ -85,7 +85,7 @@ def _descend(
             if not moved:
                 break
         members = 0
-        for j in range(effects.shape[1]):
+        for j in range(path.shape[2]):
             used = False
             for k in range(count):
                 path[at, k, j] = effects[k, j]

@@ -86,7 +86,7 @@ def _target(
     column: Column, y: np.ndarray, x: np.ndarray, declared: bool
 ) -> tuple[np.ndarray, tuple[Label, ...], list[str]]:
     """Its values or codes, its classes if it has any, and a note if that was a guess."""
-    name, notes = column.name, []
+    name, notes = column.name, list[str]()
     is_number = column.kind == "continuous" and (declared or len(np.unique(y[:1_000])) > FEW_VALUES)
     if is_number or column.kind == "ordinal":
         return y, (), notes

@@ -95,7 +95,7 @@ def test_constants_and_copies_are_left_out_with_a_note(kind, table, rows):
 
 
 @every_selector
-@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.filterwarnings("ignore:Left out", "ignore:The chains still disagree")
 def test_sparse_fingerprints_with_copies_are_cross_validated(kind):
     rng = np.random.default_rng(0)
     bits = rng.random((240, 80)) < np.append([0.4] * 3, rng.uniform(0, 0.03, 77))
