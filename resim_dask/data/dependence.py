@@ -182,7 +182,9 @@ def _rounding(rows: np.ndarray) -> np.ndarray:
         return np.zeros(rows.shape[1])
     allowance = (1 + 4 * math.sqrt(2 / min(spare, 200))) * spare / len(rows)
     some = np.array(rows[:: -(-len(rows) // _ROUNDING_ROWS)].T, order="C")
-    return np.minimum(allowance * _rounding_shares(some), _MOST_ROUNDING)
+    # A column that counts the years is exact, or any smooth trend would pass for its copy.
+    rounded = np.diff(some, 2).any(axis=1)
+    return np.minimum(allowance * rounded * _rounding_shares(some), _MOST_ROUNDING)
 
 
 @kernel

@@ -91,6 +91,12 @@ def test_a_close_relation_is_no_sum(frame, given):
     assert len(prepare(given(frame.assign(e=frame.a + frame.b + frame.e / 100)))[0].names) == 5
 
 
+def test_a_smooth_trend_is_no_copy_of_the_year(frame, given):
+    year = np.arange(1971, 2021)
+    people = (3_700 * np.exp(0.002 * (year - 1971))).round(3)
+    assert len(prepare(given(frame.assign(year=year, people=people)))[0].names) == 7
+
+
 def test_one_message_has_every_fault_and_one_mend(given):
     rng = np.random.default_rng(0)
     parts = pd.DataFrame(rng.normal(size=(300, 45))).add_prefix("part ")
