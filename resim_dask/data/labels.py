@@ -23,7 +23,8 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"(?i)(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|(19|20)\d\d[-/ ]?([-/][01]\d|q[1-4])|\d\d?:\d\d\b.*"
-    rf"|\d\d?[- .]*{_MONTH}([- .,]*\d{{2,4}})?|{_MONTH}[- .]*\d[-\d, ]+)([ t]\d\d?:.*)?"
+    rf"|\d\d?[- .]*{_MONTH}([- .,]*\d{{2,4}})?|{_MONTH}[- .]*\d[-\d, ]+"
+    rf"|(19|20)\d\d[- ]?({_MONTH}|w\d\d))([ t]\d\d?:.*)?"
 )
 # A number with something about it, such as <0.5, 12%, (3.1) or 70 kg.
 _NEARLY_NUMBER = re.compile(

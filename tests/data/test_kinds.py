@@ -158,6 +158,8 @@ def test_the_monotone_fit_is_scipys(rng):
         ("x", lambda n: [f"firm {i % 70}" for i in range(n)], "labels"),
         ("x", lambda n: pd.date_range("1990", periods=n), "date"),
         ("x", lambda n: pd.date_range("1990", periods=n).strftime("%d/%m/%Y"), "date"),
+        ("x", lambda n: pd.date_range("1990", periods=n).strftime("%Y %b"), "date"),
+        ("x", lambda n: pd.date_range("1990", periods=n).strftime("%Y-W%W"), "date"),
     ],
 )
 def test_what_is_no_variable_is_left_out_with_a_note(rng, size, name, make, reason):
