@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 
 from resim_dask.graphs.constraints import Constraints
+from resim_dask.graphs.cpdag import cpdag_of, extension
 
 
 def is_dag(matrix):
@@ -40,6 +41,12 @@ def score(dag, sample, penalty=2):
         left = 1 / np.linalg.inv(sample.correlation[np.ix_(family, family)])[0, 0]
         total -= sample.size * np.log(left) + penalty * (len(family) - 1) * np.log(sample.size)
     return total
+
+
+def assert_obeys(graph, knowledge):
+    assert not (graph & knowledge.forbidden).any()
+    assert (graph & ~graph.T)[knowledge.required].all()
+    assert np.array_equal(cpdag_of(extension(graph), knowledge), graph)
 
 
 def random_constraints(rng, variables):

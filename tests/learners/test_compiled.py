@@ -12,7 +12,7 @@ from resim_dask.graphs.cpdag import cpdag_of, extension
 from resim_dask.learners import learn, make_learner
 from resim_dask.learners.base import LearnerSettings, Problem
 from resim_dask.sources.families import draw_from, simulate
-from tests.plain_graphs import is_dag, members, random_constraints, score
+from tests.plain_graphs import assert_obeys, is_dag, members, random_constraints, score
 
 each_learner = pytest.mark.parametrize("name", ["fges", "ges", "boss"])
 
@@ -94,10 +94,7 @@ def test_random_knowledge_is_obeyed(name):
         sample = from_rows(simulate("signed", variables, edges, 500, rng)[1])
         knowledge = random_constraints(rng, variables)
         learner = make_learner(LearnerSettings(name=name), Problem(sample.columns, 500, knowledge))
-        graph = learn(learner, sample)
-        assert not (graph & knowledge.forbidden).any()
-        assert (graph & ~graph.T)[knowledge.required].all()
-        assert np.array_equal(cpdag_of(extension(graph), knowledge), graph)
+        assert_obeys(learn(learner, sample), knowledge)
 
 
 @each_learner

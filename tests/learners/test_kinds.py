@@ -10,7 +10,7 @@ from resim_dask.graphs.cpdag import cpdag_of, extension
 from resim_dask.learners import learn, make_learner
 from resim_dask.learners.base import LearnerSettings, Problem
 from resim_dask.sources.families import draw, draw_from
-from tests.plain_graphs import random_constraints
+from tests.plain_graphs import assert_obeys, random_constraints
 
 each_learner = pytest.mark.parametrize("name", ["fges", "ges", "boss"])
 CHAIN = np.eye(4, k=1, dtype=bool)
@@ -61,10 +61,7 @@ def test_random_knowledge_is_obeyed(name):
     for family in ["categorical", "mixed", "mixed-gaps"] * 15:
         sample, knowledge = draw(family, 7, 10, 300, rng)[1], random_constraints(rng, 7)
         learner = make_learner(LearnerSettings(name=name), Problem(sample.columns, 300, knowledge))
-        graph = learn(learner, sample)
-        assert not (graph & knowledge.forbidden).any()
-        assert (graph & ~graph.T)[knowledge.required].all()
-        assert np.array_equal(cpdag_of(extension(graph), knowledge), graph)
+        assert_obeys(learn(learner, sample), knowledge)
 
 
 @each_learner
