@@ -30,6 +30,7 @@ from resim_dask.learners.checked import first_graph
 from resim_dask.posterior import check_variables
 from resim_dask.settings import Settings
 from resim_dask.sweep.spread import Work, spread
+from resim_dask.wording import counted
 
 LEARNERS = ("fges", "boss", "posterior")
 PENALTIES = (0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12, 16)
@@ -67,7 +68,7 @@ class Tuning:
         best = self.table.iloc[0]
         penalty = "" if self.penalty is None else f" at penalty {self.penalty:g}"
         return (
-            f"Best: {self.learner}{penalty}, with {best.edges or 'no'} edges and an expected "
+            f"Best: {self.learner}{penalty}, with {counted(best.edges, 'edge')} and an expected "
             f"{self.score} of {best[self.score]:.2f} (90% interval {best.low:.2f} to "
             f"{best.high:.2f}).\n\n"
             + self.table.to_string(index=False, float_format="{:.2f}".format, na_rep="-")

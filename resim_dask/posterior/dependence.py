@@ -1,5 +1,6 @@
 """Before any search: which variables are related to another at all, and is any?"""
 
+from math import lgamma
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from resim_dask.posterior.basis import basis_columns, normal_scores
 _LEVEL = 0.002
 # At this p-value, the odds that no variable affects another are even.
 _EVEN_ODDS = 0.03
+# With so few rows, finding nothing says nothing.
+_FEW_ROWS = 10
 # The share of each test's level that goes to straight effects; the rest goes to other shapes.
 _STRAIGHT = 0.8
 _SHAPE_COLUMNS = 6
@@ -30,9 +33,13 @@ def find_dependence(data: Dataset, whole: Dataset | None) -> Dependence:
     if rows is not None:
         scores = np.nan_to_num(normal_scores(rows))
         lines = basis_columns(scores, np.ones(variables, np.int64))[0][:, 0]
-        straight = _squared_z(lines, lines)
+        untied = np.array([len(np.unique(column)) > data.size / 2 for column in scores.T])
+        untied &= ~np.isnan(rows).any(axis=0)
+        # Ranks cannot say more than that one order in n! was met.
+        plain = np.minimum(_deviance(lines @ lines.T, data.size), 2 * lgamma(data.size))
+        straight = np.where(np.outer(untied, untied), plain, _squared_z(lines, lines))
     if summed := data if rows is None else whole:
-        straight = -(summed.size - 2.5) * np.log1p(-(summed.correlation**2) * others)
+        straight = _deviance(summed.correlation, summed.size)
     least = chdtrc(1, (straight * others).max(axis=1)) / _STRAIGHT
     if rows is not None and (unsure := least * (variables - 1) > _LEVEL).any():
         shapes = np.where(others[unsure], _any_shape(scores, unsure), 1).min(axis=1)
@@ -40,7 +47,20 @@ def find_dependence(data: Dataset, whole: Dataset | None) -> Dependence:
     # One strong pair, or many weak ones.
     pairs = variables * (variables - 1) / 2
     p_value = min(1, 2 * least.min() * pairs, 2 * chdtrc(pairs, straight[others].sum() / 2))
-    return Dependence(least * (variables - 1) <= _LEVEL, p_value / (p_value + _EVEN_ODDS))
+    even_odds = _EVEN_ODDS + (_FEW_ROWS / _rows_per_pair(data)) ** 4
+    return Dependence(least * (variables - 1) <= _LEVEL, p_value / (p_value + even_odds))
+
+
+def _rows_per_pair(data: Dataset) -> float:
+    if data.observed is None:
+        return data.size
+    seen, variables = data.observed.sum(axis=1), len(data.names)
+    return max(float(seen @ (seen - 1)) / (variables * (variables - 1)), 1)
+
+
+def _deviance(correlation: np.ndarray, size: int) -> np.ndarray:
+    """About χ² with one degree of freedom, between unrelated Gaussian columns."""
+    return np.asarray(-(size - 2.5) * np.log1p(-np.minimum(correlation**2, 1 - 1e-12)))
 
 
 def _squared_z(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -50,10 +50,14 @@ def verdict(result: "AccuracyEstimate") -> str:
             f"The graph has {counted(drawn, 'edge')}. No posterior was run, and the figures below "
             "tend to flatter a graph."
         )
-    words = f"About {share('AP')} of the graph's {counted(drawn, 'edge')} are real"
+    words = f"About {share('AP')} of the graph's {drawn:,} edges are real"
+    if drawn == 1:
+        words = f"The graph's one edge is real with probability {scores['value']['AP']:.2f}"
     words += f", and it finds about {share('AR')} of all real edges." if known["AR"] else "."
-    if heads:
-        words += f" About {share('OP')} of its {counted(heads, 'arrow')} are right."
+    if heads == 1:
+        words += f" Its one arrow is right with probability {scores['value']['OP']:.2f}."
+    elif heads:
+        words += f" About {share('OP')} of its {heads:,} arrows are right."
     return f"{words} Brackets hold 90% intervals."
 
 

@@ -140,3 +140,12 @@ def test_the_settings_record_how_the_table_was_taken(cohort):
     options = {"exclude": ["age"], "missing": [-99], "group": "region", "drop_missing": True}
     used = estimate_accuracy(cohort, methods=IDEAL, **options).settings
     assert [used[key] for key in ("excluded", "missing", "group")] == [["age"], ["-99"], "region"]
+
+
+@pytest.mark.parametrize("rows", [6, 16])
+def test_a_small_table_with_a_strong_effect_is_not_called_noise(rows):
+    x, noise = np.random.default_rng(0).normal(size=(2, rows))
+    frame = pd.DataFrame({"source": x, "y": x + 0.4 * noise})
+    result = estimate_accuracy(frame, methods=IDEAL)
+    assert "nothing to find" not in str(result)
+    assert rows < 10 or result.edges[f"{IDEAL}_edge"].item() > 0.95
