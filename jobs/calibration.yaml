@@ -5,7 +5,7 @@ seed: 1
 replicates: 160
 scenarios:
   - {family: textbook, part: [1, 2, 3, 4]}
-  - {family: [tidy, tidy-discrete, messy-mixed], part: [1, 2]}
+  - {family: [tidy, tidy-discrete, messy-mixed, confounded], part: [1, 2]}
   - {family: messy, part: [1, 2, 3, 4, 5]}
   - {family: messy-series, part: [1, 2, 3]}
-  - {family: [tidy-mixed, messy-discrete, noise]}
+  - {family: [tidy-mixed, messy-discrete, tidy-series, assay, cohort, noise]}

@@ -14,9 +14,12 @@ from resim_dask.posterior import Posterior, check_variables, sample_dags
 from resim_dask.realism.associations import associate
 from resim_dask.realism.calibration import load
 from resim_dask.realism.draws import DRAWS, corrected_draws
-from resim_dask.realism.features import Features, describe
+from resim_dask.realism.features import Features, describe, with_edges
 from resim_dask.realism.findings import findings_of
+from resim_dask.realism.opinions import ask
 from resim_dask.realism.rows import Rows, independent_rows
+
+_MOST_FINDINGS = 3
 
 
 class Truths(NamedTuple):
@@ -25,7 +28,7 @@ class Truths(NamedTuple):
     arrows: np.ndarray
     # The same shape, and symmetric: the pairs that share a hidden cause.
     confounded: np.ndarray
-    # What is wrong with the table, and what would narrow the interval.
+    # What is wrong with the table, and what would narrow the interval; the gravest first.
     findings: tuple[str, ...]
     ideal: Posterior
     # Whether `ideal` is of filtered or fewer rows, and so is not what `posterior-ideal` gives.
@@ -37,7 +40,7 @@ def draw_truths(data: Dataset, constraints: Constraints, seed: np.random.SeedSeq
     rng = np.random.default_rng(seed.generate_state(4))
     arrows, confounded = corrected_draws(ideal, features, load(), constraints, rng)
     findings = (*rows.findings, *findings_of(data.names, arrows, confounded, ideal))
-    return Truths(arrows, confounded, findings, ideal, rows.data is not data)
+    return Truths(arrows, confounded, findings[:_MOST_FINDINGS], ideal, rows.data is not data)
 
 
 def examine(
@@ -47,7 +50,9 @@ def examine(
     check_variables(len(data.names))
     rows = independent_rows(data)
     ideal = sample_dags(rows.data, constraints, seed, draws, tolls(rows))
-    return rows, ideal, describe(rows, associate(rows, data.rows), ideal, constraints)
+    seen = associate(rows, data.rows)
+    opinions = ask(data, seen, with_edges(ideal.dags), constraints)
+    return rows, ideal, describe(rows, seen, opinions, ideal, constraints)
 
 
 def tolls(rows: Rows) -> np.ndarray:

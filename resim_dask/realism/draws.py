@@ -45,7 +45,7 @@ def corrected_draws(
     # Evenly spaced quantiles, so that little depends on the seed.
     evenly = (np.arange(DRAWS) + 0.5) / DRAWS
     shifts = np.array([rng.permutation(ndtri(evenly)) for _ in SPREADS]).T
-    nothing = rng.permutation(evenly) < ideal.nothing
+    nothing = rng.permutation(evenly) < features.nothing
     arrows, confounded = (np.zeros((DRAWS, *shares.shape), np.bool_) for _ in range(2))
     networks = rng.permutation(DRAWS) % len(chances)
     for network, own in enumerate(chances):

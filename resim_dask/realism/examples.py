@@ -28,6 +28,8 @@ def example(
         chosen = rng.permutation(np.flatnonzero(among))[: min(most, SLOTS - len(kept))]
         kept += chosen.tolist()
         weights += [among.sum() / max(len(chosen), 1)] * len(chosen)
+    # The empty draws account for that share of an empty truth; the rest is left to the networks.
+    unexplained = 1 if joined.any() else 1 - features.nothing
     tails, heads = tails[kept], heads[kept]
     edge, forward, both = (
         joined[tails, heads],
@@ -49,6 +51,6 @@ def example(
     return Examples(
         padded(features.of(tails, heads), np.float32),
         padded(answers, np.float32),
-        padded(np.array(weights), np.float32),
+        padded(np.array(weights) * unexplained, np.float32),
         features.table,
     )

@@ -7,13 +7,17 @@ counts for nothing in what is said of the table.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.posterior import Posterior
 from resim_dask.realism.associations import Associations, inverse
+from resim_dask.realism.opinions import Opinions, least_correlation
 from resim_dask.realism.rows import Rows
 
 Named = dict[str, np.ndarray]
+# Batches make columns seem to lead each other too, so only a p-value below this counts.
+_TELLING_LEAD = 1e-3
 
 
 class Features(NamedTuple):
@@ -22,6 +26,8 @@ class Features(NamedTuple):
     # Variable × feature.
     variables: np.ndarray
     table: np.ndarray
+    # The probability that no variable affects another, in the same row or the next.
+    nothing: float
 
     @property
     def width(self) -> int:
@@ -41,7 +47,9 @@ class Features(NamedTuple):
 JOINED, CROWD = 0, 1
 
 
-def describe(rows: Rows, seen: Associations, ideal: Posterior, knowledge: Constraints) -> Features:
+def describe(
+    rows: Rows, seen: Associations, opinions: Opinions, ideal: Posterior, knowledge: Constraints
+) -> Features:
     arrows, related = with_edges(ideal.dags).mean(axis=0), ideal.related.astype(np.float64)
     apart = ~np.eye(len(arrows), dtype=np.bool_)
     joined, root = arrows + arrows.T, np.sqrt(seen.size)
@@ -58,6 +66,14 @@ def describe(rows: Rows, seen: Associations, ideal: Posterior, knowledge: Constr
     plain_given = _given(seen.plain, joined > 0.5)
     common, strength = joined @ joined * apart, np.maximum(abs(r), seen.binned * apart)
     three_steps = common @ joined
+    searched, ranked, classes = opinions
+    found = searched | searched.T
+    least_z = least_correlation(seen.correlation, joined) * root * apart
+    # Edges that are there only given a common effect: the mark of a hidden cause next to them.
+    induced = joined * np.exp(-((np.maximum(least_z, seen.binned_z - abs(r) * root) / 2.5) ** 2))
+    induced *= np.tanh((np.maximum(given_parents, given_parents.T) * root / 4) ** 2)
+    memory = np.sqrt(np.outer(rows.dependence, rows.dependence)).clip(max=0.98)
+    same_part = _reached((joined > 0.5) & (least_z > 2) | found)
     pairs: Named = {
         "joined": joined,
         "crowd": np.log(among * max(related.sum(), 2) + (1 - among) * len(r)),
@@ -84,7 +100,18 @@ def describe(rows: Rows, seen: Associations, ideal: Posterior, knowledge: Constr
         "common parents": np.minimum(arrows.T @ arrows, 2),
         "path of two": np.minimum(arrows @ arrows, 2),
         "three steps": np.minimum(three_steps, 1),
-        "same part": _reached(joined > 0.5),
+        "same part": same_part,
+        "searched": found,
+        "searched arrow": searched & ~searched.T,
+        "ranked": ranked | ranked.T,
+        "ranked arrow": ranked & ~ranked.T,
+        "compelled": np.maximum(classes - classes.T, 0),
+        "least z": np.log1p(least_z),
+        "induced": induced,
+        "beside an induced edge": np.minimum(joined @ induced, 2) * apart,
+        "plain z for dependent rows": np.log1p(
+            abs(seen.plain) * root * np.sqrt((1 - memory) / (1 + memory))
+        ),
         "colliders": np.minimum(((1 - joined) * apart) @ arrows, 2) * joined,
         "leading": np.log1p(seen.leading_z),
         "skew direction": np.arcsinh(seen.skew_z),
@@ -94,6 +121,9 @@ def describe(rows: Rows, seen: Associations, ideal: Posterior, knowledge: Constr
     variables: Named = {
         "related": related,
         "degree": np.log1p(degree),
+        "searched degree": np.log1p(found.sum(axis=1)),
+        "induced edges": np.minimum(induced.sum(axis=1), 2),
+        "share of its part": np.log((same_part @ related + 1) / (related.sum() + 1)),
         "parents": np.log1p(arrows.sum(axis=0)),
         "children": np.log1p(arrows.sum(axis=1)),
         "triangles": (common * joined).sum(axis=1) / (degree**2 - (joined**2).sum(axis=1) + 1),
@@ -122,7 +152,13 @@ def describe(rows: Rows, seen: Associations, ideal: Posterior, knowledge: Constr
         rows.scores is None,
         rows.serial,
         np.log(mean((sure > 0).sum(axis=1), related) + 0.3),
-        mean(1 / _reached(sure > 0).sum(axis=1), related),
+        mean(1 / same_part.sum(axis=1), related),
+        mean(same_part, among),
+        np.log(mean(found.sum(axis=1), related) + 0.3),
+        mean(found, sure),
+        mean(joined, found * among),
+        mean(arrows, (searched & ~searched.T) * edges),
+        np.sqrt(mean(induced, edges)),
         mean(1 - joined, edges),
         mean(np.minimum(arrows, arrows.T) / (joined + 1e-9), sure),
         mean(np.minimum(common, 1), sure),
@@ -150,7 +186,15 @@ def describe(rows: Rows, seen: Associations, ideal: Posterior, knowledge: Constr
         np.stack(list(pairs.values()), axis=-1, dtype=np.float32),
         np.stack(list(variables.values()), axis=-1, dtype=np.float32),
         np.array(table, np.float32),
+        min(ideal.nothing, _nothing_leads(seen.leading_z * apart)),
     )
+
+
+def _nothing_leads(leading_z: np.ndarray) -> float:
+    """Filtering a series hides the effects that take a row or more to show."""
+    tests = leading_z.size - len(leading_z)
+    p_value = 2 * tests * ndtr(-leading_z.max())
+    return float(min(p_value / _TELLING_LEAD, 1))
 
 
 def with_edges(dags: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ def findings_of(
     names: tuple[str, ...], arrows: np.ndarray, confounded: np.ndarray, ideal: Posterior
 ) -> Iterator[str]:
     pairs = np.triu(np.outer(ideal.related, ideal.related), 1)
-    if ideal.nothing > 0.5 or not pairs.any():
+    if arrows.any(axis=(1, 2)).mean() < 0.5 or not pairs.any():
         return
     forward, joined = arrows.mean(axis=0), (arrows | arrows.swapaxes(1, 2)).mean(axis=0)
     if pairs.sum() >= 3 and confounded.mean(axis=0)[pairs].mean() > _WIDELY:
@@ -26,21 +26,22 @@ def findings_of(
             "A hidden cause, such as a batch or a condition, seems to act on many columns at once. "
             "If it was recorded, add it as a column or name it with --group."
         )
-    if changing := [name for name, own in zip(names, ideal.misfit, strict=True) if own > _MISFIT]:
-        yield (
-            f"In {counted(len(changing), 'column')}, such as {min(changing)!r}, the spread of the "
-            "noise changes with the causes, which makes edges less sure. If the values are "
-            "amounts, their logarithms may do better."
-        )
     likely = np.triu(joined > 0.5)
-    if (faint := 1 - 2 * joined[likely].sum() / max(joined.sum(), 1)) > _MANY and likely.any():
+    # Not an edge that the data show and that is doubted for another reason, such as a hidden cause.
+    shown = (ideal.dags | ideal.dags.swapaxes(1, 2)).mean(axis=0) > 0.5
+    if (faint := joined[~shown].sum() / max(joined.sum(), 1)) > _MANY and likely.any():
         yield (
             f"In tables like this one, about {round(faint, 1):.0%} of the true edges leave no "
-            "clear trace. More rows, or more varied conditions, would narrow the range of recall."
+            "clear trace. More rows, or more varied conditions, would show more of them."
         )
     undecided = likely & (np.maximum(forward, forward.T) < _SURE * joined)
     if undecided.sum() > _MANY * likely.sum():
         yield (
             f"The direction is open for {undecided.sum()} of {counted(likely.sum(), 'likely edge')}"
             ". Tiers that say which columns come first (--knowledge) would settle some."
+        )
+    if ideal.misfit.max() > _MISFIT:
+        yield (
+            f"The noise in {names[ideal.misfit.argmax()]!r} changes in size with its causes, which "
+            "makes its edges less sure. If its values are amounts, try their logarithms."
         )

@@ -20,9 +20,9 @@ from resim_dask.realism.calibration import (
 from resim_dask.realism.features import JOINED
 
 _NETWORKS, _WIDTHS = 4, (48, 24)
-_EPOCHS, _BATCH, _RATE, _DECAY = 14, 512, 4e-3, 0.1
+_EPOCHS, _BATCH, _RATE, _DECAY = 14, 512, 4e-3, 0.4
 # A table's own features are blurred, or a network would learn each table by heart from them.
-_BLUR = 0.35
+_BLUR = 0.6
 _IMPORTANCE = np.array([1, 1, 0.5, 0.3, 0.3], np.float32)
 _SHIFTS = np.linspace(-3.5, 3.5, 29)
 _RIDGE = 10.0

@@ -68,7 +68,7 @@ def independent_rows(data: Dataset) -> Rows:
             findings.append(found.finding)
     # Even rows in a few batches say much about what goes on within a batch.
     inflation = np.minimum(inflation, max(np.sqrt(data.size) / 2, 1))
-    return Rows(data, scores, left, inflation, dependence, serial, tuple(findings))
+    return Rows(data, scores, left, inflation, dependence, serial, tuple(filter(None, findings)))
 
 
 def _head(data: Dataset) -> Dataset:

@@ -11,6 +11,8 @@ _WINDOWS = (1, 2, 4, 16, 64)
 _SHOWS, _COMMON, _SURE = 2.5, 3.5, 4.5
 # Chance correlations whose variance is inflated by less than this make no false edges.
 _HARMLESS = 1.2
+# The user is told if it is inflated by more than this, in more than this share of the columns.
+_NOTABLE, _MANY = 2.0, 0.3
 _ROWS_PER_PREDICTOR = 15
 _LEAST_TIES = 15
 
@@ -25,16 +27,17 @@ def filtered(data: Dataset, scores: np.ndarray) -> Filtered | None:
     dependent = sureness > _SHOWS
     if np.count_nonzero(sureness > _SURE) < 2 and np.quantile(sureness, 0.4) < _COMMON:
         return None
-    if np.median(_inflation(left, dependent).max(axis=1)[dependent]) < _HARMLESS:
+    harm = np.median(_inflation(left, dependent).max(axis=1)[dependent])
+    if harm < _HARMLESS:
         return None
     fit = dependent & (data.level_counts == 0)
     rows = np.where(fit, _news(standardised(data.rows), dependent), data.rows)
     rows[np.isnan(data.rows)] = np.nan
     finding = (
-        "The rows look like a time series, or like batches: in "
-        f"{dependent.sum()} of {len(dependent)} columns they resemble the rows before. That makes "
-        "unrelated columns look related. The posterior allows for it and the learner does not; "
-        "learn from the changes between rows, or name the batches with --group."
+        "The rows look like a time series, or like batches, which fools the learner. Learn from "
+        "the changes between rows, or name the batches with --group."
+        if harm > _NOTABLE and dependent.mean() > _MANY
+        else ""
     )
     inflation, dependence = _inflation(scores, dependent & ~fit), _dependence(scores) * dependent
     return Filtered(rows, _news(scores, dependent), inflation, dependence, finding)

@@ -34,7 +34,8 @@ _TEXTBOOK = ("linear",) * 3 + ("signed", "weak", "sine", "non-gaussian", "intera
 
 
 class Source(Settings):
-    # A messy or tidy family; `textbook`, for some of the plain ones; or `noise`, for no edges.
+    # A messy or tidy family; `textbook`, for some of the plain ones; `confounded`, for those
+    # with hidden causes; or `noise`, for no edges.
     family: str
     # A family that is listed with several parts counts for more.
     part: int = Field(default=1, ge=1, strict=True)
@@ -42,7 +43,7 @@ class Source(Settings):
     @field_validator("family")
     @classmethod
     def _known(cls, family: str) -> str:
-        look_up(dict.fromkeys([*RECIPES, "textbook", "noise"]), family, "family")
+        look_up(dict.fromkeys([*RECIPES, "textbook", "confounded", "noise"]), family, "family")
         return family
 
 
@@ -105,11 +106,16 @@ def draw_example(kind: str, rng: Generator) -> tuple[World, Constraints]:
     samples = round(log_uniform(50, most_rows, rng))
     if variables <= 12 and rng.random() < 0.04:
         samples = round(log_uniform(5000, 50_000, rng))
+    per_variable = rng.lognormal(np.log(1.35 if kind in (*RECIPES, "noise") else 1.15), 0.42)
+    if kind == "cohort":
+        variables, samples = round(log_uniform(6, 20, rng)), round(log_uniform(400, 4000, rng))
+        per_variable *= 1.5
+    elif kind == "assay":
+        per_variable *= 1.2
     pairs = math.comb(variables, 2)
-    per_variable = rng.lognormal(np.log(1.15 if kind == "textbook" else 1.35), 0.42)
     edges = max(round(min(per_variable * (variables - 1), rng.uniform(0.5, 0.8) * pairs)), 1)
-    if kind == "textbook":
-        world = _textbook(variables, edges, samples, rng)
+    if kind in ("textbook", "confounded"):
+        world = _textbook(variables, edges, samples, 0.3 if kind == "textbook" else 1, rng)
     elif kind == "noise":
         world = draw_world(rng.choice(list(RECIPES)), variables, 0, samples, rng)
     else:
@@ -121,9 +127,9 @@ def draw_example(kind: str, rng: Generator) -> tuple[World, Constraints]:
     return world, _knowledge(world.arrows, rng) if knows else Constraints.none(variables)
 
 
-def _textbook(variables: int, edges: int, samples: int, rng: Generator) -> World:
+def _textbook(variables: int, edges: int, samples: int, hiding: float, rng: Generator) -> World:
     dag = (random_dag if rng.random() < 0.6 else shaped_dag)(variables, edges, rng)
-    few = (rng.random() < 0.3) * (1 + rng.binomial(variables, 0.12))
+    few = (rng.random() < hiding) * (1 + rng.binomial(variables, 0.12))
     whole = with_hidden_causes(dag, few, 0, rng)
     data = draw_from(rng.choice(_TEXTBOOK), whole, samples, rng, variables)
     reached = whole[variables:, :variables]

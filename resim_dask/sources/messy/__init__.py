@@ -19,7 +19,7 @@ from resim_dask.sources.messy.noise import (
     serial_noise,
     standard,
 )
-from resim_dask.sources.messy.shapes import shaped_dag, with_feedback, with_hidden_causes
+from resim_dask.sources.messy.shapes import modules, shaped_dag, with_feedback, with_hidden_causes
 
 
 class Recipe(NamedTuple):
@@ -29,16 +29,25 @@ class Recipe(NamedTuple):
     # The range of the share of discrete variables.
     discrete: tuple[float, float] = (0, 0)
     runs_in_time: bool = False
+    # The share of such tables in which causes take time to act.
+    delayed: float = 1
+    # The range of a typical effect, in units of the noise.
+    effect: tuple[float, float] = (0.2, 1.4)
+    # Whether the table shows one condition, in which only parts of the system are at work.
+    at_rest: bool = False
 
 
 RECIPES = {
     "tidy": Recipe((0, 0)),
     "tidy-mixed": Recipe((0, 0), (0.1, 0.7)),
     "tidy-discrete": Recipe((0, 0), (1, 1)),
+    "tidy-series": Recipe((0, 0.2), runs_in_time=True, delayed=0.65, effect=(0.35, 1.4)),
     "messy": Recipe((0.3, 1)),
     "messy-mixed": Recipe((0.2, 1), (0.1, 0.7)),
     "messy-discrete": Recipe((0.2, 1), (1, 1)),
     "messy-series": Recipe((0.1, 0.8), runs_in_time=True),
+    "assay": Recipe((0.6, 1), effect=(0.5, 1.4), at_rest=True),
+    "cohort": Recipe((0, 0.5), (0.1, 0.7), effect=(0.1, 0.35)),
 }
 
 
@@ -72,17 +81,22 @@ def draw_world(
     few = hidden + happens(0.6) * rng.binomial(variables, rng.uniform(0.03, 0.3))
     wide = happens(0.3) * rng.choice([1, 1, 2])
     whole = with_hidden_causes(graph, few, wide, rng)
-    effects = whole * _effect_sizes(len(whole), happens(0.6), rng)
+    effects = whole * _effect_sizes(len(whole), recipe.effect, happens(0.6), rng)
     effects[variables + few :] = whole[variables + few :] * log_uniform(0.15, 1.2, rng)
+    if recipe.at_rest:
+        effects[:variables, :variables] *= np.where(modules(graph, rng), 1, 0.05)
     levels = np.pad(counts * discrete * (not cut), (0, few + wide))
     levels[variables + few :] = rng.choice([0, 0, 2, 4], wide)
 
     groups, noise = None, independent_noise(samples, rng)
-    if recipe.runs_in_time:
+    if recipe.runs_in_time and (recipe.delayed == 1 or rng.random() < recipe.delayed):
         values = observe(effects, samples, rng)
     else:
         selected = False
-        if happens(0.25):
+        if recipe.runs_in_time:
+            # Only the noise remembers; causes act within a row.
+            noise = serial_noise(samples, rng)
+        elif happens(0.25):
             groups, noise = _dependent_noise(samples, rng)
         elif selected := happens(0.1):
             noise = independent_noise(2 * samples, rng)
@@ -100,7 +114,7 @@ def draw_world(
         confounded |= mixed
     if happens(1.2 if recipe.runs_in_time else 0.9):
         values = measuring.blurred(values, levels, rng)
-    scales = (0.25 if recipe.runs_in_time else 0.7, measuring.skewed)
+    scales = (0.25 if recipe.runs_in_time else 1.2 if recipe.at_rest else 0.7, measuring.skewed)
     others = (0.07, measuring.counted), (0.2, measuring.coarse), (0.2, measuring.with_outliers)
     for chance, fault in (scales, *others):
         if happens(chance):
@@ -123,9 +137,10 @@ def draw_world(
     return World(graph[pairs], confounded[pairs], data)
 
 
-def _effect_sizes(variables: int, some_silent: bool, rng: Generator) -> np.ndarray:
+def _effect_sizes(variables: int, usual: tuple[float, float], some_silent: bool, rng: Generator) -> np.ndarray:
     """A silent edge is real, but has no effect under the conditions of this table."""
-    typical = log_uniform(0.2, 1.4, rng) if rng.random() < 0.93 else log_uniform(1.4, 3, rng)
+    low, high = usual if rng.random() < 0.93 else (usual[1], usual[1] * 3 / 1.4)
+    typical = log_uniform(low, high, rng)
     sizes = typical * rng.lognormal(0, rng.uniform(0.15, 0.9), (variables, variables)).clip(max=4)
     if some_silent:
         # Either single edges are silent, or all those of a cause that is held steady.

@@ -44,6 +44,15 @@ def with_feedback(dag: np.ndarray, rng: Generator) -> np.ndarray:
     return np.asarray(dag & ~turned | (twice | turned).T)
 
 
+def modules(graph: np.ndarray, rng: Generator) -> np.ndarray:
+    """The pairs that share a module. Modules grow along random edges, up to a size."""
+    module, most = np.arange(len(graph)), rng.integers(2, max(len(graph) // 2, 3) + 1)
+    for ends in rng.permutation(np.argwhere(graph)):
+        if (merged := np.isin(module, module[ends])).sum() <= most:
+            module[merged] = module[ends[0]]
+    return np.asarray(module == module[:, None])
+
+
 def with_hidden_causes(graph: np.ndarray, few: int, wide: int, rng: Generator) -> np.ndarray:
     """Further variables, last: `few` that cause two or three others, and `wide` that cause most."""
     variables = len(graph)
