@@ -2,7 +2,7 @@
 # `python -m resim_dask.calibrate` runs this job and fits resim_dask/realism/calibration.json to it.
 study: calibration
 seed: 1
-replicates: 160
+replicates: 120
 scenarios:
   - {family: textbook, part: [1, 2, 3, 4]}
   - {family: [tidy, tidy-discrete, messy-mixed, confounded], part: [1, 2]}

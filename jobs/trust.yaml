@@ -1,11 +1,11 @@
-# How far each estimate is from the truth, by family. `python -m benchmarks.trust trust.zarr`
+# How far each estimate is from the truth, by family. `python -m benchmarks.trust_families trust.zarr`
 # turns the cube into the tables of docs/trust.md.
 study: resimulation
 seed: 7
-replicates: 200
+replicates: 10
 iterations: 100
 learner: {name: fges, penalty: 2}
-methods: [posterior, fsim, hsim]
+methods: [posterior, posterior-ideal, fsim, hsim]
 scenarios:
   - family: [linear, sine, signed, weak, tanh, non-gaussian, interaction, quadratic, distorted]
     samples: [100, 300, 900]
@@ -15,5 +15,7 @@ scenarios:
     samples: [100, 300, 900]
     variables: 20
     edges: 20
-  - {family: linear, samples: 300, variables: 20, edges: [10, 40]}
-  - {family: linear, samples: 300, variables: 20, edges: 20, hidden: 3}
+  - family: [messy, messy-mixed, messy-discrete, messy-series, assay, cohort]
+    samples: [300, 900]
+    variables: 10
+    edges: 14

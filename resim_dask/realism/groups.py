@@ -13,14 +13,26 @@ _CONSTANT = 0.98
 
 
 def filtered(data: Dataset, scores: np.ndarray) -> Filtered | None:
+    """By the groups that the user named, or by a column that seems to name some."""
+    name, groups = (None, data.groups) if data.groups is not None else _named_groups(data, scores)
+    if groups is None or (count := groups.max() + 1) in (1, data.size):
+        return None
+    finding = (
+        f"The rows come in {count:,} groups, which the posterior allows for and the learner does "
+        "not."
+        if name is None
+        else f"{name!r} seems to name {count:,} groups of rows that resemble each other, "
+        f"and the posterior takes it so. Say it with --group {name}."
+    )
+    return within_groups(data, scores, groups, finding)
+
+
+def within_groups(data: Dataset, scores: np.ndarray, groups: np.ndarray, finding: str) -> Filtered:
     """Take from each continuous column as much of its group's mean as leaves the rows unrelated.
 
     This is the transformation of generalised least squares for random intercepts.
     """
     assert data.rows is not None
-    name, groups = (None, data.groups) if data.groups is not None else _named_groups(data, scores)
-    if groups is None or groups.max() + 1 in (1, data.size):
-        return None
     members, shared = np.bincount(groups), _shared(scores, groups)[0].clip(0, 1)
     fit = (data.level_counts == 0) & (shared < _CONSTANT)
     taken = 1 - np.sqrt((1 - shared) / (1 + (members[:, None] - 1) * shared))
@@ -33,13 +45,6 @@ def filtered(data: Dataset, scores: np.ndarray) -> Filtered | None:
     # Kish's design effect.
     left = np.where(fit, 0, shared)
     inflation = 1 + (members @ members / data.size - 1) * np.outer(left, left)
-    finding = (
-        f"The rows come in {len(members):,} groups, which the posterior allows for and the "
-        "learner does not."
-        if name is None
-        else f"{name!r} seems to name {len(members):,} groups of rows that resemble each other, "
-        f"and the posterior takes it so. Say it with --group {name}."
-    )
     return Filtered(rows, within(scores), inflation, shared, finding)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from resim_dask.data.dataset import Dataset
+from resim_dask.realism.groups import within_groups
 from resim_dask.realism.scores import Filtered, group_means, standardised
 
 # A row is predicted from the means of so many rows before it: short for series, long for batches.
@@ -15,6 +16,7 @@ _HARMLESS = 1.2
 _NOTABLE, _MANY = 2.0, 0.3
 _ROWS_PER_PREDICTOR = 15
 _LEAST_TIES = 15
+_MOST_JUMPS, _LEFT_BY_BATCHES = 10, 0.02
 
 
 def filtered(data: Dataset, scores: np.ndarray) -> Filtered | None:
@@ -30,17 +32,40 @@ def filtered(data: Dataset, scores: np.ndarray) -> Filtered | None:
     harm = np.median(_inflation(left, dependent).max(axis=1)[dependent])
     if harm < _HARMLESS:
         return None
+    told = harm > _NOTABLE and dependent.mean() > _MANY
+    if not keys and (batches := _batches(scores)) is not None:
+        finding = (
+            f"The rows seem to come in {batches[-1] + 1} batches, the second from row "
+            f"{np.argmax(batches > 0) + 1:,}, which fools the learner. Add the batch as a column."
+        )
+        return within_groups(data, scores, batches, finding if told else "")
     fit = dependent & (data.level_counts == 0)
     rows = np.where(fit, _news(standardised(data.rows), dependent), data.rows)
     rows[np.isnan(data.rows)] = np.nan
     finding = (
         "The rows look like a time series, or like batches, which fools the learner. Learn from "
         "the changes between rows, or name the batches with --group."
-        if harm > _NOTABLE and dependent.mean() > _MANY
-        else ""
     )
     inflation, dependence = _inflation(scores, dependent & ~fit), _dependence(scores) * dependent
-    return Filtered(rows, _news(scores, dependent), inflation, dependence, finding)
+    return Filtered(rows, _news(scores, dependent), inflation, dependence, finding if told else "")
+
+
+def _batches(scores: np.ndarray) -> np.ndarray | None:
+    """Each row's batch, if a few jumps in the means explain why rows resemble those before.
+
+    The jumps are found one at a time (binary segmentation).
+    """
+    size, batches, left = len(scores), np.zeros(len(scores), np.int64), scores
+    enough = _LEFT_BY_BATCHES * _dependence(scores).mean() + 2 / size
+    for _ in range(min(_MOST_JUMPS, size // _LEAST_TIES)):
+        members = np.bincount(batches)
+        before = np.arange(size) + 1 - (members.cumsum() - members)[batches]
+        balance = np.maximum(before * (1 - before / members[batches]), 1)
+        batches[np.argmax((left.cumsum(axis=0) ** 2).sum(axis=1) / balance) + 1 :] += 1
+        left = scores - group_means(scores, batches)[batches]
+        if _dependence(left, _WINDOWS[:3]).mean() < enough:
+            return batches
+    return None
 
 
 def _news(values: np.ndarray, dependent: np.ndarray) -> np.ndarray:
