@@ -22,7 +22,7 @@ def judge(table, arrows, methods=METHODS, **options):
 
     `arrows` is the set of true (source, target).
     """
-    result = estimate_accuracy(table, methods=methods, workers=None, progress=False, **options)
+    result = estimate_accuracy(table, methods=methods, progress=False, **options)
     names = result.graph.names
     truth = np.array([[(tail, head) in arrows for head in names] for tail in names])
     actual = scores(count_against(truth[None], None, result.graph.matrix))[0]
@@ -104,7 +104,7 @@ def main():
     options = parser.parse_args()
     for learner in options.learners:
         cases = tables_in(options.folder)
-        frames = judge_all(cases, learner=learner, iterations=options.iterations)
+        frames = judge_all(cases, learner=learner, iterations=options.iterations, workers=1)
         report(learner, *frames)
         if options.apart:
             report(f"{learner}, apart", *(own[own["name"].isin(options.apart)] for own in frames))

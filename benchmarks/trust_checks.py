@@ -93,7 +93,7 @@ def published(folder, samples=3):
                 arrows = {tuple(frame.columns[pair]) for pair in np.argwhere(dag)}
                 yield name, seed, frame, arrows
 
-    report("Networks", *judge_all(drawn(), methods=(*POSTERIORS, "fsim", "hsim")))
+    report("Networks", *judge_all(drawn(), methods=(*POSTERIORS, "fsim", "hsim"), workers=1))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.trust_families STORE`: docs/trust.md's table from the `trust` job's cube."""
+"""`python -m benchmarks.trust_families STORE`: a table from the `trust` job's cube."""
 
 import sys
 

@@ -16,6 +16,11 @@ from resim_dask.realism.calibration import SPREADS, Calibration
 from resim_dask.realism.features import Features, with_edges
 
 DRAWS = 400
+# Where a table shows no fault, the model may simply be right: this share of draws stays as it is.
+_UNCORRECTED = 0.12
+# It may also have hidden causes that no data can tell from edges. In this share of the draws, each
+# edge has this further chance of being one.
+_WARY, _MIMICKED = 0.1, 0.12
 _PAIRS_AT_ONCE, _CELLS_AT_ONCE = 10_000, 500_000
 
 
@@ -48,6 +53,9 @@ def corrected_draws(
     nothing = rng.permutation(evenly) < features.nothing
     arrows, confounded = (np.zeros((DRAWS, *shares.shape), np.bool_) for _ in range(2))
     networks = rng.permutation(DRAWS) % len(chances)
+    trust = rng.permutation(evenly) if features.faultless else np.full(DRAWS, 0.5)
+    kept, wary = np.flatnonzero((trust < _UNCORRECTED) & ~nothing), trust > 1 - _WARY
+    arrows[kept], networks[kept] = dags[kept % len(dags)], -1
     for network, own in enumerate(chances):
         bars, draws = ndtri(own[:, :2].T), np.flatnonzero((networks == network) & ~nothing)
         for some in np.array_split(draws, len(draws) * len(tails) // _CELLS_AT_ONCE + 1):
@@ -57,7 +65,10 @@ def corrected_draws(
             bar = _shifted(bars[0], shared[which], shifts[some][:, which])
             joined = _quantiles(forward | backward, ideal_joined, rng) < bar
             hidden = rng.random(joined.shape) < np.where(joined, own[:, 3], own[:, 4])
-            draw, pair = np.nonzero(hidden)
+            mimicked = joined & ~required & wary[some, None]
+            mimicked[mimicked] = rng.random(np.count_nonzero(mimicked)) < _MIMICKED
+            joined &= ~mimicked
+            draw, pair = np.nonzero(hidden | mimicked)
             confounded[some[draw], tails[pair], heads[pair]] = True
             confounded[some[draw], heads[pair], tails[pair]] = True
 

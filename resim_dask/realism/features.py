@@ -18,6 +18,8 @@ from resim_dask.realism.rows import Rows
 Named = dict[str, np.ndarray]
 # Batches make columns seem to lead each other too, so only a p-value below this counts.
 _TELLING_LEAD = 1e-3
+# In nats a row.
+_SLIGHT_MISFIT = 0.001
 
 
 class Features(NamedTuple):
@@ -28,6 +30,8 @@ class Features(NamedTuple):
     table: np.ndarray
     # The probability that no variable affects another, in the same row or the next.
     nothing: float
+    # Whether the rows seem independent and the noise of even spread.
+    faultless: bool
 
     @property
     def width(self) -> int:
@@ -187,6 +191,7 @@ def describe(
         np.stack(list(variables.values()), axis=-1, dtype=np.float32),
         np.array(table, np.float32),
         min(ideal.nothing, _nothing_leads(seen.leading_z * apart)),
+        not rows.dependence.any() and mean(ideal.misfit, related) < _SLIGHT_MISFIT,
     )
 
 

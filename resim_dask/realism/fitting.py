@@ -26,6 +26,9 @@ _BLUR = 0.6
 _IMPORTANCE = np.array([1, 1, 0.5, 0.3, 0.3], np.float32)
 _SHIFTS = np.linspace(-3.5, 3.5, 29)
 _RIDGE = 10.0
+# Added to the log odds of each correlation. The fit is right on average over the simulated tables,
+# and an interval should also hold on their harder kinds, and on kinds that they lack.
+_CAUTION = 0.4
 
 
 class Examples(NamedTuple):
@@ -73,7 +76,7 @@ def fit(examples: Examples, rng: Generator) -> Calibration:
         own = among & ~np.isnan(answers[:, output])
         errors = (unseen[own, output], answers[own, output], weights[own])
         spreads.append(spread(*errors, tables[own], summaries))
-    return fitted._replace(spreads=np.array(spreads))
+    return fitted._replace(spreads=np.array(spreads) + _CAUTION * np.eye(1, summaries.shape[1]))
 
 
 def _train(

@@ -26,7 +26,7 @@ def test_draws_have_the_calibrated_probabilities():
     features = examine(data, Constraints.none(8), np.random.SeedSequence(0))[2]
     pairs, truths = np.triu_indices(8, 1), truths_of(data)
     chances = expit(load().log_odds(features.of(*pairs))[..., 0]).mean(axis=0)
-    np.testing.assert_allclose(joined(truths.arrows).mean(axis=0)[pairs], chances, atol=0.08)
+    np.testing.assert_allclose(joined(truths.arrows).mean(axis=0)[pairs], chances, atol=0.12)
     assert np.array_equal(truths.confounded, truths.confounded.swapaxes(1, 2))
     assert all(topological_order(own & ~own.T) is not None for own in truths.arrows)
 

@@ -16,7 +16,7 @@ def chance_z(data, columns=slice(None)):
 
 @pytest.mark.parametrize(
     ("make", "finding"),
-    [(series, "time series"), (two_groups, "2 batches"), (repeated, "repeat"), (panel, "--group X1")],
+    [(series, "series"), (two_groups, "2 batches"), (repeated, "repeat"), (panel, "--group X1")],
 )
 def test_dependent_rows_are_named_and_make_no_false_correlations(make, finding):
     for seed in range(3):

@@ -137,7 +137,9 @@ def draw_world(
     return World(graph[pairs], confounded[pairs], data)
 
 
-def _effect_sizes(variables: int, usual: tuple[float, float], some_silent: bool, rng: Generator) -> np.ndarray:
+def _effect_sizes(
+    variables: int, usual: tuple[float, float], some_silent: bool, rng: Generator
+) -> np.ndarray:
     """A silent edge is real, but has no effect under the conditions of this table."""
     low, high = usual if rng.random() < 0.93 else (usual[1], usual[1] * 3 / 1.4)
     typical = log_uniform(low, high, rng)
