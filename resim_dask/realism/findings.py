@@ -8,7 +8,7 @@ from resim_dask.posterior import Posterior
 from resim_dask.wording import counted
 
 # Shares of the pairs, or of the edges, from which a thing is worth saying.
-_WIDELY, _MANY = 0.4, 0.3
+_WIDELY, _MANY = 0.5, 0.3
 _SURE = 0.8
 # In nats a row.
 _MISFIT = 0.02
@@ -23,7 +23,7 @@ def findings_of(
     forward, joined = arrows.mean(axis=0), (arrows | arrows.swapaxes(1, 2)).mean(axis=0)
     if pairs.sum() >= 3 and confounded.mean(axis=0)[pairs].mean() > _WIDELY:
         yield (
-            "A hidden cause, such as a batch or a condition, seems to act on many columns at once. "
+            "A hidden cause, such as a batch or a condition, may act on many columns at once. "
             "If it was recorded, add it as a column or name it with --group."
         )
     likely = np.triu(joined > 0.5)

@@ -6,7 +6,7 @@ from resim_dask.data.dataset import Dataset
 from resim_dask.realism.scores import Filtered, group_means, standardised
 
 # A column with fewer values, or with larger groups, is more likely a cause than a label.
-_LEAST_GROUPS, _LEAST_CATEGORIES, _LEAST_MEMBERS = 10, 20, 2
+_LEAST_GROUPS, _LEAST_MEMBERS = 10, 2
 # In standard errors, and as a share of a column's variance.
 _SURE, _NOTABLE = 5.0, 0.1
 _CONSTANT = 0.98
@@ -49,20 +49,21 @@ def within_groups(data: Dataset, scores: np.ndarray, groups: np.ndarray, finding
 
 
 def _named_groups(data: Dataset, scores: np.ndarray) -> tuple[str | None, np.ndarray | None]:
-    """A column whose values tell much about most others, and not by any smooth curve."""
+    """A column of whole numbers that tell much about most others, and not by any smooth curve.
+
+    A discrete column is never one: the model can take its levels for causes as they are.
+    """
     assert data.rows is not None
     found = []
     for at, (column, values) in enumerate(zip(data.columns, data.rows.T, strict=True)):
-        least = _LEAST_CATEGORIES if column.kind == "categorical" else _LEAST_GROUPS
-        if 0 < len(column.levels) < least or (values != values.round()).any():
+        if column.levels or (values != values.round()).any():
             continue
         labels, groups, members = np.unique(values, return_inverse=True, return_counts=True)
-        if len(labels) < least or np.median(members) < _LEAST_MEMBERS:
+        if len(labels) < _LEAST_GROUPS or np.median(members) < _LEAST_MEMBERS:
             continue
         others = np.delete(scores, at, axis=1)
-        if column.kind != "categorical":
-            waves = np.cos(np.pi * np.outer(groups / len(labels), np.arange(len(labels) // 3)[:8]))
-            others = others - waves @ np.linalg.lstsq(waves, others)[0]
+        waves = np.cos(np.pi * np.outer(groups / len(labels), np.arange(len(labels) // 3)[:8]))
+        others = others - waves @ np.linalg.lstsq(waves, others)[0]
         shared, sureness = _shared(others, groups)
         telling = np.count_nonzero((shared > _NOTABLE) & (sureness > _SURE))
         if telling >= max(2, others.shape[1] / 3):

@@ -1,8 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.trust_checks import panel, repeated, series, two_groups
-from resim_dask.data.build import from_rows
+from resim_dask.data.build import as_dataset, from_rows
 from resim_dask.data.dataset import Dataset
 from resim_dask.realism.rows import independent_rows
 from resim_dask.sources.families import FAMILIES, draw
@@ -61,3 +62,11 @@ def test_wild_rows_are_left_out():
     values[[5, 90], :2] = 40
     rows = independent_rows(from_rows(values))
     assert rows.data.size == 298 and "2 rows" in rows.findings[0]
+
+
+def test_a_cause_with_many_categories_is_no_group():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(30, size=900)
+    effects = pd.DataFrame(rng.normal(size=(30, 3))[codes] + rng.normal(size=(900, 3)))
+    data = as_dataset(effects.add_prefix("y").assign(country=[f"c{code}" for code in codes]))
+    assert data.kinds["country"] == "categorical" and independent_rows(data).data is data
