@@ -55,7 +55,8 @@ def make_learner(
     if others := [column for column in problem.columns if column.kind not in learner.kinds]:
         raise InputError(
             f"{settings.name} takes only {' or '.join(sorted(learner.kinds))} columns, and "
-            f"{others[0].name!r} is {others[0].kind}; use fges, ges or boss"
+            f"{others[0].name!r} is {others[0].kind}; use fges, ges or boss, or take numbers as "
+            "they are with --kind '*=continuous'"
         )
     return learner
 

@@ -74,6 +74,14 @@ def test_the_penalty_is_on_our_scale(learner):
     assert [len(learn_graph(frame, learner, gain * k).edges) for k in (0.97, 1.03)] == [1, 0]
 
 
+def test_direct_lingam_says_how_to_give_it_a_rating():
+    rows = np.random.default_rng(0).uniform(size=(300, 2))
+    frame = pd.DataFrame({"dose": rows[:, 0], "rating": (rows @ [3, 3]).round()})
+    with pytest.raises(InputError, match=r"'rating' is ordinal.*--kind '\*=continuous'"):
+        learn_graph(frame, "direct-lingam")
+    assert len(learn_graph(frame, "direct-lingam", kinds={"*": "continuous"}).edges) == 1
+
+
 @pytest.mark.parametrize(
     ("learner", "options", "message"),
     [
