@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from typing import Any
 
 import numpy as np
 
-Label = str | int | float | dict[str, str | int | float]
+Label = str | int | float | dict[str, Any]
 
 
 def seed_sequence(seed: int, *labels: Label) -> np.random.SeedSequence:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from resim_dask.errors import InputError
 
-_UNION_MEMBER = re.compile(r"constrained-|literal\[|function-|(int|float|str)$")
+_UNION_MEMBER = re.compile(r"constrained-|literal\[|function-|(int|float|str|bool)$")
 
 
 class Settings(BaseModel):

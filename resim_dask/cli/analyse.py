@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 Store = Annotated[str, typer.Argument(metavar="STORE", help="A cube's folder or URL.")]
+Baseline = Annotated[
+    str | None, typer.Option(metavar="LABEL", help="The learner that the others are compared with.")
+]
 
 
 @app.command()
@@ -26,11 +29,12 @@ def summary(
         str | None, typer.Option(help="text (the default), csv, markdown or latex.")
     ] = None,
     json: JsonFlag = False,
+    baseline: Baseline = None,
 ) -> None:
     """Print means with 95% confidence intervals, and RMSE."""
     if json and format:
         raise InputError("give --json or --format, not both")
-    cube = _open(store)
+    cube = _open(store, baseline)
     from resim_dask.report.tables import preamble
     from resim_dask.report.text import summary_document, summary_text
 
@@ -51,13 +55,14 @@ def report(
     figures: Annotated[
         Path | None, typer.Option(help="A folder for every figure as PNG and SVG.")
     ] = None,
+    baseline: Baseline = None,
 ) -> None:
     """Write one offline page of plots and tables."""
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--output {output}: name an .html file; --figures writes PNG and SVG")
     # Nearly all that a report makes lasts until it exits.
     gc.set_threshold(10_000_000)
-    cube = _open(store)
+    cube = _open(store, baseline)
     from resim_dask.report.cube_page import write_report
 
     for path in write_report(cube, output, figures):
@@ -83,8 +88,13 @@ def explore(
     serve(cube, port, announce)
 
 
-def _open(store: str) -> "xarray.Dataset":
-    from resim_dask.report import cells
+def _open(store: str, baseline: str | None = None) -> "xarray.Dataset":
+    from resim_dask.report import cells, comparison
     from resim_dask.studies.running import open_cube
 
-    return cells.started(open_cube(store, chunked=False))
+    cube = cells.started(open_cube(store, chunked=False))
+    if baseline is None:
+        return cube
+    return cube.assign_attrs(
+        baseline=comparison.baseline_of(cells.checked(cube, "scores"), baseline)
+    )

@@ -30,6 +30,12 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what is missing and how long it will take.")
     ] = False,
+    redo: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LABEL", help="Compute an edited learner's or generator's cells again."
+        ),
+    ] = None,
     timeout: Annotated[float, typer.Option(help="Seconds after which a cell fails.")] = 3600,
     wait: Annotated[float, typer.Option(help="Seconds to wait for a cluster's workers.")] = 300,
 ) -> None:
@@ -42,11 +48,20 @@ def run(
     from resim_dask.sweep.plan import Plan
 
     options = RunOptions.parse(
-        {"workers": workers, "cluster": cluster, "timeout": timeout, "wait": wait}
+        {
+            "workers": workers,
+            "cluster": cluster,
+            "timeout": timeout,
+            "wait": wait,
+            "redo": redo or (),
+        }
     )
     study, location = load_study(job), locate(job, store)
     if dry_run:
-        _print_plan(Plan.make(study, location), workers)
+        plan = Plan.make(study, location, options.redo)
+        if redo:
+            print(f"Without --dry-run: {plan.discarding()}")
+        _print_plan(plan, workers)
         return
     # A batch system's or a container's request to stop gets the same clean-up as Ctrl-C.
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -46,6 +46,15 @@ def count_against(
     return np.concatenate(parts)
 
 
+def scores_against(truth: np.ndarray, learned: np.ndarray) -> np.ndarray:
+    """SCORES against one DAG or CPDAG. An edge that is undirected in both is no mistake."""
+    if is_pag(learned):
+        return scores(count_against(truth[None], None, learned)[0], pag=True)
+    found = scores(count(truth, learned))
+    found[SCORES.index("SHD")] -= np.count_nonzero(truth & truth.T & learned & learned.T) // 2
+    return found
+
+
 def _count(
     joined: np.ndarray, heads: np.ndarray, learned: np.ndarray, scored: np.ndarray | bool
 ) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,10 @@ def resolve(learner: Any, **options: Any) -> tuple[LearnerSettings, Callable[...
     return settings, plug_in(settings.name)
 
 
-def plug_in(name: str) -> Callable[..., Any] | None:
+def plug_in(name: str, folder: Path | None = None) -> Callable[..., Any] | None:
     """The user's function that a name stands for, or None for one of our learners."""
     if ":" in name:
-        function: Callable[..., Any] = _member("function:load")(name)
+        function: Callable[..., Any] = _member("function:load")(name, "learner", folder)
         return function
     look_up(LEARNERS, name, "learner")
     return None

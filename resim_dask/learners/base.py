@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from resim_dask.data.dataset import Column, Dataset, Kind
 from resim_dask.graphs.constraints import Constraints
@@ -17,8 +17,9 @@ ALL_KINDS: frozenset[Kind] = frozenset(get_args(Kind))
 
 class LearnerSettings(Named):
     """None means "not given": the learner's default applies, and a learner refuses an option
-    that it would ignore."""
+    that it would ignore. A user's function may have further options."""
 
+    model_config = ConfigDict(extra="allow")
     name: str = "fges"
     penalty: float | None = Field(default=None, gt=0)
     max_degree: Annotated[int, Field(ge=1)] | Literal["log-n"] | None = None
@@ -27,7 +28,19 @@ class LearnerSettings(Named):
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, raw: Any) -> Any:
+        if isinstance(raw, dict):
+            # So that the order in which options are written does not change the label.
+            return dict(sorted(raw.items(), key=lambda item: str(item[0])))
         return {"name": raw} if isinstance(raw, str) else raw
+
+    @model_validator(mode="after")
+    def _known_options(self) -> Self:
+        for key, value in (self.model_extra or {}).items():
+            if ":" not in self.name:
+                raise ValueError(f"{key}: unknown key; {self.name} has no such option")
+            if not isinstance(value, str | int | float | list | dict | None):
+                raise ValueError(f"{key} must be a number or a word, not {value!r:.60}")
+        return self
 
     def degree_cap(self, size: int) -> int | None:
         return math.ceil(math.log(size)) if self.max_degree == "log-n" else self.max_degree

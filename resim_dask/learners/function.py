@@ -1,13 +1,7 @@
 """A user's own learner: any function from a DataFrame to a graph."""
 
-import inspect
-import random
-import sys
-import threading
-import traceback
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +12,10 @@ from resim_dask.errors import InputError
 from resim_dask.graphs.graph import Graph, default_names, is_causal_learn
 from resim_dask.graphs.knowledge import Knowledge, breaches
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
+from resim_dask.plugins.calls import call, check_options, parameters_of
 from resim_dask.plugins.functions import PlugIn, fingerprint, load
 
 __all__ = ["build", "fingerprint", "load"]
-_SHARED_STATE = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -35,14 +29,8 @@ class FunctionSearch:
         names, rows = self.problem.names, data.rows
         assert rows is not None
         frame = _frame(data.columns, rows)
-        try:
-            with _repeatable(zlib.crc32(rows[0].tobytes())):
-                returned = self.function(frame, **self.options)
-        except (Exception, SystemExit) as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            raise InputError(
-                f"the learner {self.name} raised {error!r:.300} at {place.filename}:{place.lineno}"
-            ) from error
+        who, seed = f"the learner {self.name}", zlib.crc32(rows[0].tobytes())
+        returned = call(self.function, who, seed, frame, **self.options)
         try:
             graph = _as_graph(returned, names)
         except InputError as error:
@@ -65,14 +53,13 @@ def build(settings: LearnerSettings, problem: Problem, function: Callable[..., A
             for matrix in problem.constraints
         )
         options["knowledge"] = Knowledge(forbidden=forbidden, required=required)
-    try:
-        parameters = set(inspect.signature(function).parameters)
-    except ValueError:
-        parameters = set()
-    for option in sorted(options.keys() - parameters):
+    check_options(function, f"the learner {settings.name}", options, 1)
+    parameters = {each.name for each in parameters_of(function)}
+    # `**options` would swallow the knowledge unread.
+    if "knowledge" in options.keys() - parameters:
         raise InputError(
-            f"the learner {settings.name} would ignore {option}; leave that out, or give the "
-            f"function a parameter called {option}"
+            f"the learner {settings.name} would ignore knowledge; leave that out, or give the "
+            "function a parameter called knowledge"
         )
     if "kinds" in parameters:
         options["kinds"] = {column.name: column.kind for column in problem.columns}
@@ -104,17 +91,3 @@ def _as_graph(returned: Any, names: tuple[str, ...]) -> Graph:
         if returned.names == default_names(len(names)):
             returned = Graph(returned.matrix, names)
     return Graph.coerce(returned, names)
-
-
-@contextmanager
-def _repeatable(seed: int) -> Iterator[None]:
-    """Seed the shared generators, then restore them; keep prints out of the results."""
-    with _SHARED_STATE, redirect_stdout(sys.stderr):
-        states = random.getstate(), np.random.get_state()
-        random.seed(seed)
-        np.random.seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])

@@ -85,9 +85,11 @@ def _restore(pickled: bytes) -> PlugIn:
     return plug_in
 
 
-def load(name: str, role: str = "learner") -> PlugIn:
-    """The function of "module:function" or "folder/file.py:function"."""
+def load(name: str, role: str = "learner", folder: Path | None = None) -> PlugIn:
+    """The function of "module:function" or "file.py:function", in `folder` or the current one."""
     place, _, attribute = name.rpartition(":")
+    if folder and place.endswith(".py") and (folder / place).is_file():
+        place = str(folder / place)
     try:
         with redirect_stdout(sys.stderr):
             function = reduce(getattr, attribute.split("."), _import(place))

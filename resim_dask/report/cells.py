@@ -13,7 +13,9 @@ from resim_dask.errors import InputError, look_up
 STATES = {"done": 1, "missing": 0, "failed": 2}
 DONE = STATES["done"]
 CELL = ("scenario", "estimator", "replicate")
-_DIMENSIONS = (*CELL, "iteration", "measure", "count")
+_DIMENSIONS = (*CELL, "iteration", "measure", "count", "cause", "effect")
+SOURCES = ("family", "network", "generator")
+_PLAIN = {"hidden": 0, "graph": "uniform"}
 # A larger cube is read a piece at a time.
 PIECE_CELLS = 250_000
 
@@ -63,9 +65,21 @@ def scenarios(cube: xr.Dataset) -> pd.DataFrame:
     ]
     # Zarr lists arrays in no fixed order.
     first = (attribute(cube, "job").get("scenarios") or [{}])[0]
+    first = dict.fromkeys([*SOURCES, *first])
     names = [name for name in first if name in names] + sorted(set(names) - set(first))
-    columns = {name: cube[name].values.tolist() for name in names}
+    columns = {name: _labels(cube[name]) for name in names}
+    # Where a job mixes sources, some settings are blank or plain throughout.
+    columns = {
+        name: values
+        for name, values in columns.items()
+        if "" not in values or set(values) - {"", _PLAIN.get(name)}
+    }
     return pd.DataFrame(columns, index=range(cube.sizes["scenario"]))
+
+
+def _labels(coordinate: xr.DataArray) -> list[Any]:
+    """A setting that does not apply to a scenario is blank."""
+    return ["" if value != value else value for value in coordinate.values.tolist()]
 
 
 def varying(settings: pd.DataFrame) -> list[str]:
@@ -78,7 +92,7 @@ def label(value: Any) -> str:
 
 def describe(settings: Mapping[Any, Any]) -> str:
     """Such as "family sine, samples 300"."""
-    return ", ".join(f"{name} {label(value)}" for name, value in settings.items())
+    return ", ".join(f"{name} {label(value)}" for name, value in settings.items() if value != "")
 
 
 def select(cube: xr.Dataset, **where: Any) -> xr.Dataset:
@@ -91,7 +105,7 @@ def select(cube: xr.Dataset, **where: Any) -> xr.Dataset:
     keep: dict[Any, np.ndarray] = {}
     for name, wanted in where.items():
         coordinate = look_up(coordinates, name, "coordinate")
-        have = pd.Series(coordinate.values.tolist())
+        have = pd.Series(_labels(coordinate))
         wanted = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
         if absent := set(wanted) - set(have):
             choices = ", ".join(map(label, have.unique()[:30]))
@@ -133,7 +147,7 @@ def pieces(cube: xr.Dataset) -> Iterator[xr.Dataset]:
 def finished(cube: xr.Dataset) -> xr.Dataset:
     """Every per-cell variable in memory, NaN wherever the cell is not done."""
     done = cube["status"].variable == DONE
-    cube = cube.drop_dims(["iteration", "count"], errors="ignore")
+    cube = cube.drop_dims(["iteration", "count", "cause", "effect"], errors="ignore")
     masked = {
         name: array.variable.compute().astype(float).where(done)
         for name, array in cube.data_vars.items()

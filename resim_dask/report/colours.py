@@ -39,6 +39,20 @@ def colour(method: str) -> str:
     return _SPARE_COLOURS[crc32(method.encode()) % len(_SPARE_COLOURS)]
 
 
+def looks(methods: list[str]) -> dict[str, dict[str, str]]:
+    """For methods that users name: a colour for each learner, and a marker for each of its
+    settings, by their order in the cube."""
+    names = [method.partition("(")[0] for method in methods]
+    palette = (BLUE, ORANGE, GREEN, PURPLE, *_SPARE_COLOURS)
+    found: dict[str, dict[str, str]] = {"colour": {}, "marker": {}}
+    for at, (method, name) in enumerate(zip(methods, names, strict=True)):
+        rank = list(dict.fromkeys(names)).index(name)
+        found["colour"][method] = palette[rank % len(palette)]
+        shape = names[:at].count(name) if names.count(name) > 1 else rank
+        found["marker"][method] = MARKERS[shape % len(MARKERS)]
+    return found
+
+
 def marker(method: str) -> str:
     if method in _LOOKS:
         return _LOOKS[method][1]

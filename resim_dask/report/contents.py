@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import holoviews as hv
 import xarray as xr
 
-from resim_dask.report import cells, colours, plots, slices, summary
+from resim_dask.report import cells, colours, comparison_plots, plots, slices, summary
 
 # A figure of a huge study shows its first scenarios; the tables and the explorer have them all.
 MAX_SCENARIOS = 48
@@ -30,14 +30,38 @@ READING = {
     "flat, more iterations change nothing.",
     "Estimates": "Each method's estimate of the learned graph's accuracy. Bars show the noise of "
     "repeated runs (95%), and say nothing of how near the truth an estimate is.",
-    "Mean score": "Scores against the truth, with 95% confidence intervals. In selection, the "
+    "Mean score": "Scores against the truth, with 95% confidence intervals. Higher is better, but "
+    "for SHD, which counts the wrong edges. In selection, the "
     "best F1 on a method's path is what it would reach if it were tuned with the truth known.",
+    "Paired difference": "A method's score less the baseline's on the same data set, with a 95% "
+    "confidence interval. Pairing removes the luck of the data, so compare methods here. A bar "
+    "that misses the line shows a difference.",
+    "Precision against recall": "Up and to the right is better. A line joins the values of one "
+    "learner's option, so a line that lies above another is better whatever the tuning.",
+    "Time": "The mean seconds for one data set, by the worker's clock, on a logarithmic scale.",
     "F1 density": "F1 over the data sets, each curve scaled to its peak; the tick is the mean. "
     "Further right is better. The dotted curve is the best F1 on that method's path.",
     "Model error density": "The excess squared error of the fitted model's predictions, each curve "
     "scaled to its peak; the tick is the mean. Further left is better. Each panel has its own "
     "scale, which holds at least 99% of the values.",
     "Cells": "Which cells are finished. Every other figure and table uses those alone.",
+}
+_CHOICES: dict[str, dict[str, Callable[..., hv.Layout]]] = {
+    "resimulation": {
+        "Mean error": plots.mean_error,
+        "RMSE": plots.rmse,
+        "Error distribution": plots.error_distribution,
+        "Interval coverage": plots.coverage,
+        "Bracketing": plots.bracketing,
+        "Estimate against actual": plots.estimate_against_actual,
+        "Convergence": plots.convergence,
+    },
+    "case": {"Estimates": plots.case_estimates, "Convergence": plots.convergence},
+    "selection": {
+        "Mean score": plots.mean_score,
+        "F1 density": plots.score_density,
+        "Model error density": plots.score_density,
+    },
 }
 
 
@@ -50,6 +74,20 @@ class Figure(NamedTuple):
 
 
 Plan = Iterator[tuple[str, str, Callable[..., hv.Layout], dict[str, Any]]]
+
+
+def choices(cube: xr.Dataset) -> dict[str, Callable[..., hv.Layout]]:
+    """The plots that suit the cube, by topic. A cube with a `score` gets those that it has the
+    variables for, so a new study needs no entry."""
+    if "score" not in cube:
+        return _CHOICES[cube.study]
+    wanted = {
+        "Mean score": (plots.mean_score, True),
+        "Paired difference": (comparison_plots.paired_difference, cube.sizes["estimator"] > 1),
+        "Precision against recall": (comparison_plots.precision_recall, "AP" in cube["measure"]),
+        "Time": (comparison_plots.seconds, "seconds" in cube),
+    }
+    return {topic: plot for topic, (plot, suits) in wanted.items() if suits}
 
 
 def figures(cube: xr.Dataset) -> list[Figure]:
@@ -78,15 +116,16 @@ def _resimulation(cube: xr.Dataset) -> Plan:
     crowd = sorted(sizes, key=lambda name: colours.hsim_size(name) or 0)[1:] * (len(sizes) > 2)
     main = {"estimator": [method for method in methods if method not in crowd]}
     along = _along(cube)
+    source = "scenario" if {"network", "generator"} & set(cube.coords) else "family"
     middle = {"scenario": slices.typical(cube)}
     # With many families, fewer rows result from laying them along the axis.
-    wide = len(middle["scenario"]) > 2 and along[0][1]["x"] != "measure"
+    wide = len(middle["scenario"]) > 2 and along[0][1]["x"] != "measure" and source == "family"
     compact = [("all families", along[0][1] | {"x": "family"}), *along[1:]] if wide else along
     for variant, options in along:
         yield "Mean error", variant, plots.mean_error, main | options
     for variant, options in compact:
         yield "RMSE", variant, plots.rmse, main | options
-    yield "Error distribution", "", plots.error_distribution, main | {"x": "family"} | middle
+    yield "Error distribution", "", plots.error_distribution, main | {"x": source} | middle
     if crowd:
         yield "Hsim size", "", plots.mean_error, {"x": "size"} | middle
     if any(piece["low"].notnull().any() for piece in cells.pieces(cube)):
@@ -107,6 +146,39 @@ def _case(cube: xr.Dataset) -> Plan:
 def _scores(cube: xr.Dataset) -> Plan:
     for variant, options in _along(cube):
         yield "Mean score", variant, plots.mean_score, options
+    for variant, options in _along(cube) if "SHD" in cube["measure"] else ():
+        lone = {"x": "scenario"} if options["x"] == "measure" else {}
+        alone = {"measure": "SHD", "facet": "measure", **lone}
+        yield "Mean score", f"SHD {variant}", plots.mean_score, options | alone
+    offered, every = choices(cube), {"scenario": cube["scenario"].values}
+    for variant, options in _along(cube) if "Paired difference" in offered else ():
+        yield "Paired difference", variant, offered["Paired difference"], options
+    for of in ("adjacency", "orientation") if "Precision against recall" in offered else ():
+        yield (
+            "Precision against recall",
+            of,
+            offered["Precision against recall"],
+            every | {"of": of},
+        )
+    for variant, options in _by_size(cube) if "Time" in offered else ():
+        yield "Time", variant, offered["Time"], options
+
+
+def _by_size(cube: xr.Dataset) -> list[tuple[str, dict[str, Any]]]:
+    """As `_along`, and along the variables even where the edges grow with them."""
+    found = [(variant, options | {"facet": None}) for variant, options in _along(cube)]
+    settings = cells.scenarios(cube)
+    if "variables" not in cells.varying(settings):
+        return found
+    sized = settings[settings["variables"] != ""]
+    others = sized.columns.drop(["variables", *comparison_plots.WITH_SIZE], errors="ignore")
+    series = sized.index[
+        sized.groupby(list(others), sort=False)["variables"].transform("nunique") > 1
+    ]
+    if len(series):
+        options = {"x": "variables", "scenario": cube["scenario"].values[series]}
+        found = list((dict(found) | {"by variables": options}).items())
+    return found
 
 
 def _selection(cube: xr.Dataset) -> Plan:

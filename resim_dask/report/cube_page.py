@@ -15,11 +15,12 @@ from resim_dask.report.page import Section, Table, write_page
 _TITLES = {
     "resimulation": "How well is a learned graph's accuracy estimated?",
     "case": "Estimated accuracy of graphs learned from real data",
+    "learners": "How well does each learner find the graph?",
     "selection": "How well are variables selected?",
 }
-_MEASURES = (
-    "AR and AP are the recall and precision of adjacencies, OR and OP those of arrows. An "
-    "undirected edge counts as no arrow, so OR stays below 1 even for a perfect search."
+_MEASURES = "AR and AP are the recall and precision of adjacencies, OR and OP those of arrows."
+_UNDIRECTED = (
+    " An undirected edge counts as no arrow, so OR stays below 1 even for a perfect search."
 )
 
 
@@ -51,7 +52,8 @@ def write_report(
 def _lead(cube: xr.Dataset) -> list[str]:
     lines = [" ".join(tables.preamble(cube))]
     if cube.study != "selection":
-        lines.append(_MEASURES)
+        against_class = cells.attribute(cube, "job").get("against") == "cpdag"
+        lines.append(_MEASURES + _UNDIRECTED * (not against_class))
     if cube.sizes["scenario"] > contents.MAX_SCENARIOS:
         lines.append(
             f"A figure shows at most {contents.MAX_SCENARIOS} scenarios. The tables have them all, "

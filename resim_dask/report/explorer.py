@@ -12,26 +12,8 @@ import xarray as xr
 
 from resim_dask.errors import InputError
 from resim_dask.report import cells, page, plots, slices, strips, summary, tables
-from resim_dask.report.contents import READING
+from resim_dask.report.contents import READING, choices
 
-_PLOTS: dict[str, dict[str, Callable[..., Any]]] = {
-    "resimulation": {
-        "Mean error": plots.mean_error,
-        "RMSE": plots.rmse,
-        "Error distribution": plots.error_distribution,
-        "Interval coverage": plots.coverage,
-        "Bracketing": plots.bracketing,
-        "Estimate against actual": plots.estimate_against_actual,
-        "Convergence": plots.convergence,
-    },
-    "case": {"Estimates": plots.case_estimates, "Convergence": plots.convergence},
-    "scores": {"Mean score": plots.mean_score},
-    "selection": {
-        "Mean score": plots.mean_score,
-        "F1 density": plots.score_density,
-        "Model error density": plots.score_density,
-    },
-}
 _DENSITIES = {"F1 density": "f1", "Model error density": "model_error"}
 _SIDEBAR = 230
 
@@ -43,7 +25,7 @@ class Explorer(pn.viewable.Viewer):
         super().__init__()
         self.cube = cells.checked(cube)
         self.known = summary.outcomes(self.cube)
-        self.plots = _PLOTS[cells.kind(self.cube)] | {"Cells": plots.cell_status}
+        self.plots = choices(self.cube) | {"Cells": plots.cell_status}
         settings = cells.scenarios(self.cube)
         first = slices.sweeps(self.cube)[0]
         # Checkboxes start on the first sweep, which for a full grid is everything.

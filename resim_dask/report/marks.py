@@ -15,7 +15,13 @@ _STATE_COLOURS = {"done": colours.BLUE, "missing": "#D0D4D9", "failed": colours.
 
 
 def points(
-    data: Slice, x: str, facet: str | None, y: str, ylabel: str, reference: float | None = None
+    data: Slice,
+    x: str,
+    facet: str | None,
+    y: str,
+    ylabel: str,
+    reference: float | None = None,
+    logarithmic: bool = False,
 ) -> hv.Layout:
     """Each method's `y`, with a thin bar from `ci_low` to `ci_high` and a thick one from `q1` to
     `q3` where the frame has them. Along a numeric axis, plain points are joined."""
@@ -24,6 +30,13 @@ def points(
         x in data.frame and data.frame[x].nunique() > 5 and data.frame["estimator"].nunique() > 1
     )
     parts = strips.split(data, x, facet, 2 if crowded else strips.PANELS)
+    for strip in parts:
+        strip.frame["text"] = [
+            _tooltip(row, x, y, ".3g" if logarithmic else ".3f")
+            for row in strip.frame.to_dict("records")
+        ]
+        for name in (y, "ci_low", "ci_high") * logarithmic:
+            strip.frame[name] = np.log10(strip.frame[name].clip(lower=1e-9))
     whole = pd.concat([strip.frame for strip in parts])
     slots, methods = pd.Index(strips.ordered(whole[x])), pd.Index(whole["estimator"].unique())
     # The vast interval of a mean of two replicates runs off the plot, not flattening all else.
@@ -31,6 +44,11 @@ def points(
     reach = np.inf if "q1" in whole else max(0.5, high - low)
     ends = whole.filter(["ci_low", "ci_high"]).clip(low - reach, high + reach)
     ylim = strips.limits(whole[y], ends.to_numpy().ravel(), reference)
+    scale: dict[str, Any] = {}
+    if logarithmic:
+        ylim = np.floor(low) - 0.1, np.ceil(high) + 0.1
+        powers = range(int(np.floor(low)), int(np.ceil(high)) + 1)
+        scale["yticks"] = [(power, f"{10.0**power:.{max(0, -power)}f}") for power in powers]
     joined = pd.api.types.is_numeric_dtype(slots) and "q1" not in whole
 
     def overlay(strip: Strip) -> hv.Overlay:
@@ -42,7 +60,6 @@ def points(
         rank, count = peers.rank(method="dense"), peers.transform("nunique")
         dodge = (rank - (count + 1) / 2) * np.minimum(0.13 if joined else 0.22, 0.75 / count)
         frame["x"] = place(frame["panel"], (frame["slot"] + 0.5 + dodge) / len(slots))
-        frame["text"] = [_tooltip(row, x, y) for row in frame.to_dict("records")]
         frame = _with_looks(frame.sort_values(["rank", "slot"]))
         room = strips.WIDTH / len(strip.panels) / len(slots) / count.max()
         lines = [] if joined else [_fences(strip, len(slots), ylim)]
@@ -61,13 +78,24 @@ def points(
             at, width = frame["x"], min(6, room / 2)
             lines.append(segments(at, frame["q1"], at, frame["q3"], frame["colour"], width))
             look |= {"line_color": colours.INK, "line_width": 0.8}
-        layers = [_scatter(frame, y, "text", **look)]
+        thin = frame["thin"].eq(True) if "thin" in frame else np.zeros(len(frame), bool)
+        if thin.any():
+            frame["opacity"], look["alpha"] = np.where(thin, 0.3, 1), "opacity"
+        layers = [_scatter(frame, y, "text", *["opacity"] * bool(thin.any()), **look)]
         xticks = strips.ticks(strip, (np.arange(len(slots)) + 0.5) / len(slots), slots)
         xlabel = {"size": "variables that hsim resimulates", "scenario": "", "measure": ""}.get(
             x, x
         )
         return strips.draw(
-            strip, lines, layers, xticks, ylim, _height(frame), xlabel=xlabel, ylabel=ylabel
+            strip,
+            lines,
+            layers,
+            xticks,
+            ylim,
+            _height(frame),
+            xlabel=xlabel,
+            ylabel=ylabel,
+            **scale,
         )
 
     return strips.stack(map(overlay, parts))
@@ -92,6 +120,31 @@ def clouds(data: Slice, facet: str | None) -> hv.Layout:
 
     data = data._replace(frame=data.frame.dropna(subset=["actual", "estimate"]))
     return strips.stack(map(overlay, strips.split(data, None, facet)))
+
+
+def paths(data: Slice, facet: str | None, xlabel: str, ylabel: str) -> hv.Layout:
+    """`mean` against `recall`, joined by rising `step` within each `series`."""
+    data = data._replace(frame=data.frame.dropna(subset=["mean", "recall"]))
+    parts = strips.split(data, None, facet, 3)
+    left = min(np.floor(10 * data.frame["recall"].min()) / 10, 0.8)
+    marked, ylim = np.linspace(left, 1, 3), strips.limits(data.frame["mean"], 1)
+
+    def overlay(strip: Strip) -> hv.Overlay:
+        share = (strip.frame["recall"] - left) / (1 - left)
+        frame = _with_looks(strip.frame.assign(x=place(strip.frame["panel"], share)))
+        frame["text"] = [
+            "{estimator}: recall {recall:.3f}, precision {mean:.3f}, n = {n:,}".format(**row)
+            for row in frame.to_dict("records")
+        ]
+        steps = frame.dropna(subset="step").sort_values("step")
+        lines = [_joins(steps.assign(estimator=steps["series"]), "mean", 1)]
+        layers = [_scatter(frame, "mean", "text", size=6, tools=["hover"], hover_tooltips="@text")]
+        xticks = strips.ticks(strip, (0, 0.5, 1), marked)
+        return strips.draw(
+            strip, lines, layers, xticks, ylim, _height(frame), xlabel=xlabel, ylabel=ylabel
+        )
+
+    return strips.stack(map(overlay, parts))
 
 
 def curves(data: Slice, facet: str | None, y: str, ylabel: str) -> hv.Layout:
@@ -188,12 +241,12 @@ def states(status: np.ndarray, rows: list[str], methods: list[str], title: str) 
 
 
 def _with_looks(frame: pd.DataFrame) -> pd.DataFrame:
-    """Rows that bring a `marker` of their own are no method's, and are drawn in black."""
+    """Rows may bring their own. Those with only a `marker` are no method's, and are black."""
     methods = frame["estimator"].unique()
     colour = frame["estimator"].map({method: colours.colour(method) for method in methods})
     marker = frame["estimator"].map({method: colours.marker(method) for method in methods})
     if "marker" in frame:
-        colour = colour.mask(frame["marker"].notna(), colours.INK)
+        colour = colour.mask(frame["marker"].notna(), frame.get("colour", colours.INK))
         marker = frame["marker"].fillna(marker)
     method = frame["estimator"].map({method: strips.literal(method) for method in methods})
     return frame.assign(estimator=method, colour=colour, marker=marker)
@@ -232,10 +285,10 @@ def _bars(frame: pd.DataFrame, top: float, cap: float) -> list[pd.DataFrame]:
     return [segments(x, low, x, high.clip(upper=top), colour, 1.4), *caps]
 
 
-def _tooltip(row: dict[str, Any], x: str, y: str) -> str:
-    text = f"{row['estimator']}, {strips.name_of(x, row[x])}: {row[y]:.3f}"
+def _tooltip(row: dict[str, Any], x: str, y: str, form: str) -> str:
+    text = f"{row['estimator']}, {strips.name_of(x, row[x])}: {row[y]:{form}}"
     if pd.notna(row.get("ci_low")):
-        text += f" ({row['ci_low']:.3f} to {row['ci_high']:.3f})"
+        text += f" ({row['ci_low']:{form}} to {row['ci_high']:{form}})"
     return f"{text}, n = {row['n']:,.0f}" if pd.notna(row.get("n")) else text
 
 

@@ -22,6 +22,8 @@ from resim_dask.report.strips import Slice
 
 MAX_POINTS = 300
 MAX_STATUS_ROWS = 200
+# A mean of less than this share of the replicates is drawn faint.
+_THIN = 0.5
 SCORES = ("f1", "best_f1", "sensitivity", "ppv")
 
 
@@ -29,7 +31,7 @@ def mean_error(
     cube: xr.Dataset, x: str = "samples", facet: str | None = "measure", **where: Any
 ) -> hv.Layout:
     """Estimate minus actual accuracy, with 95% confidence intervals. Above 0 is too hopeful."""
-    data = _slice(_outcomes(cube, "resimulation"), summary.summarize, where, x, facet)
+    data = slice_of(_outcomes(cube, "resimulation"), summary.summarize, where, x, facet)
     return marks.points(data, x, facet, "mean", "mean of estimate − actual", reference=0)
 
 
@@ -37,7 +39,7 @@ def rmse(
     cube: xr.Dataset, x: str = "samples", facet: str | None = "measure", **where: Any
 ) -> hv.Layout:
     """How far one estimate typically is from the actual accuracy: bias and spread together."""
-    data = _slice(_outcomes(cube, "resimulation"), summary.summarize, where, x, facet)
+    data = slice_of(_outcomes(cube, "resimulation"), summary.summarize, where, x, facet)
     data = data._replace(frame=data.frame.drop(columns=["ci_low", "ci_high"]))
     return marks.points(data, x, facet, "rmse", "RMSE", reference=0)
 
@@ -47,7 +49,7 @@ def error_distribution(
 ) -> hv.Layout:
     """The errors of single data sets: their median, middle half (thick) and middle 90% (thin)."""
     quantiles = partial(summary.by_piece, _quantiles)
-    data = _slice(_outcomes(cube, "resimulation"), quantiles, where, x, facet)
+    data = slice_of(_outcomes(cube, "resimulation"), quantiles, where, x, facet)
     return marks.points(data, x, facet, "median", "estimate − actual", reference=0)
 
 
@@ -55,7 +57,7 @@ def coverage(
     cube: xr.Dataset, x: str = "samples", facet: str | None = "measure", **where: Any
 ) -> hv.Layout:
     """How often a method's 90% interval holds the actual accuracy. The line is the ideal."""
-    data = _slice(_outcomes(cube, "resimulation"), summary.coverage, where, x, facet)
+    data = slice_of(_outcomes(cube, "resimulation"), summary.coverage, where, x, facet)
     if data.frame.empty:
         raise cells.NothingToShow("none of these methods gives intervals; `posterior` does")
     return marks.points(data, x, facet, "share", "coverage", reference=0.9)
@@ -69,7 +71,10 @@ def bracketing(
     def statistic(part: xr.Dataset) -> pd.DataFrame:
         return summary.bracketing(part).assign(estimator="fsim to hsim", marker="circle")
 
-    data = _slice(_outcomes(cube, "resimulation"), statistic, where, x, facet)
+    chosen = cells.select(cube, **where)["estimator"].values
+    if not {"fsim", "hsim"} <= set(chosen):
+        raise cells.NothingToShow("bracketing needs two methods. Tick both fsim and hsim")
+    data = slice_of(_outcomes(cube, "resimulation"), statistic, where, x, facet)
     return marks.points(data, x, facet, "share", "share bracketed", reference=0)
 
 
@@ -83,12 +88,14 @@ def estimate_against_actual(
         part = cells.started(part).isel(replicate=shown[:MAX_POINTS])
         return summary.by_piece(lambda piece: _replicates(piece, "estimate", "actual"), part)
 
-    return marks.clouds(_slice(_outcomes(cube, "resimulation"), statistic, where, "", facet), facet)
+    return marks.clouds(
+        slice_of(_outcomes(cube, "resimulation"), statistic, where, "", facet), facet
+    )
 
 
 def convergence(cube: xr.Dataset, facet: str | None = "measure", **where: Any) -> hv.Layout:
     """The RMSE, or in a case cube the estimate, after fewer iterations. Flat means enough."""
-    data = _slice(cells.checked(cube), summary.convergence, where, "", facet)
+    data = slice_of(cells.checked(cube), summary.convergence, where, "", facet)
     y, ylabel = ("rmse", "RMSE") if "rmse" in data.frame else ("mean", "estimate")
     return marks.curves(data, facet, y, ylabel)
 
@@ -111,7 +118,11 @@ def cell_status(cube: xr.Dataset, **where: Any) -> hv.Layout:
 def case_estimates(cube: xr.Dataset, **where: Any) -> hv.Layout:
     """Each method's estimate beside the published ones. Bars are Monte Carlo noise alone."""
     cube = _outcomes(cube, "case")
-    frame, settings, remark = _slice(cube, summary.summarize, where, "measure", "scenario")
+    frame, settings, remark = slice_of(cube, summary.summarize, where, "measure", "scenario")
+    if "actual" in frame:
+        truth = frame.dropna(subset="actual").drop_duplicates([*settings, "measure"])
+        truth = truth.assign(mean=truth["actual"], estimator="actual", marker="plus")
+        frame = pd.concat([frame, truth.drop(columns=["ci_low", "ci_high", "n"])])
     frame["scenario"] = [
         cells.describe({name: row[name] for name in settings}) or "this cube"
         for row in frame.to_dict("records")
@@ -145,7 +156,16 @@ def mean_score(
     cube = _outcomes(cube, "selection", "scores")
     if cube.study == "selection":
         where.setdefault("measure", [name for name in SCORES if name in cube["measure"]])
-    return marks.points(_slice(cube, summary.summarize, where, x, facet), x, facet, "mean", "mean")
+    where.setdefault("measure", ratios(cube))
+    return marks.points(
+        slice_of(cube, summary.summarize, where, x, facet), x, facet, "mean", "mean"
+    )
+
+
+def ratios(cube: xr.Dataset) -> list[str]:
+    """The measures that can share an axis. SHD is a count."""
+    measures = cube["measure"].values.tolist()
+    return [name for name in measures if name != "SHD"] or measures
 
 
 def score_density(
@@ -164,7 +184,7 @@ def score_density(
         return _replicates(part.sel(measure=["f1"]), "value", "ceiling")
 
     where["measure"] = [measure, *["best_f1"] * ceiling]
-    data = _slice(cube, partial(summary.by_piece, statistic), where, "", facet)
+    data = slice_of(cube, partial(summary.by_piece, statistic), where, "", facet)
     if facet != "measure":
         data = data._replace(frame=data.frame.drop(columns="measure"))
     return marks.ridges(data, facet, strips.NAMES[measure], bounded=measure in SCORES)
@@ -174,7 +194,7 @@ def _outcomes(cube: xr.Dataset, *studies: str) -> xr.Dataset:
     return summary.outcomes(cells.checked(cube, *studies))
 
 
-def _slice(
+def slice_of(
     cube: xr.Dataset,
     statistic: Callable[[xr.Dataset], pd.DataFrame],
     where: dict[str, Any],
@@ -193,6 +213,11 @@ def _slice(
         # `size: all` may be another method's size again; the two differ by noise alone.
         frame = frame.assign(size=sizes, estimator="hsim").dropna(subset=["size"])
         frame = frame.drop_duplicates([*settings, "measure", "size"])
+    if "score" in cube:
+        looks = colours.looks(cube["estimator"].values.tolist())
+        frame = frame.assign(**{name: frame["estimator"].map(looks[name]) for name in looks})
+    if "n" in frame:
+        frame = frame.assign(thin=frame["n"] < _THIN * part.sizes["replicate"])
     done, total = cells.tally(part)["done"], part["status"].size
     remark = f"(partial: {done:,} of {total:,} cells)" if done < total else ""
     return Slice(frame, cells.varying(settings), remark)

@@ -27,7 +27,7 @@ def sweeps(cube: xr.Dataset) -> list[Sweep]:
     def preference(name: str) -> tuple[bool, ...]:
         return (
             name != "samples",
-            not pd.api.types.is_numeric_dtype(settings[name]),
+            not all(isinstance(value, int | float) or value == "" for value in settings[name]),
             name == "family",
         )
 
@@ -35,7 +35,9 @@ def sweeps(cube: xr.Dataset) -> list[Sweep]:
     for name in sorted(names, key=preference):
         others = [other for other in names if other != name]
         groups = (
-            [rows.index for _, rows in settings.groupby(others)] if others else [settings.index]
+            [rows.index for _, rows in settings.groupby(others, sort=False)]
+            if others
+            else [settings.index]
         )
         series = [group for group in groups if len(group) > 1 and unseen.intersection(group)]
         if members := {position for group in series for position in group}:
@@ -44,17 +46,21 @@ def sweeps(cube: xr.Dataset) -> list[Sweep]:
     return [*found, Sweep(None, _labels(cube, unseen))] if unseen else found
 
 
-def typical(cube: xr.Dataset, across: str = "family") -> list[Any]:
-    """For each value of `across`, the scenario nearest the middle of the design."""
+def typical(cube: xr.Dataset) -> list[Any]:
+    """For each family, network and generator, the scenario nearest the middle of the design."""
     settings = _settings(cube)
+    across = [name for name in cells.SOURCES if name in settings]
     distance = pd.Series(0, settings.index)
-    for name in settings.columns.drop(across, errors="ignore"):
-        commonest = settings[name].mode()
+    for name in settings.columns.drop(across):
+        counts = settings[name].value_counts()
+        commonest = pd.Series(counts.index[counts == counts.max()].tolist())
         numeric = pd.api.types.is_numeric_dtype(commonest)
         if not numeric:
             commonest = settings[name][settings[name].isin(commonest)]
+        else:
+            commonest = commonest.sort_values()
         distance += settings[name] != commonest.iloc[len(commonest) // 2 if numeric else 0]
-    groups = settings[across] if across in settings else [0] * len(settings)
+    groups = [settings[name] for name in across] or [0] * len(settings)
     return _labels(cube, distance.groupby(groups).idxmin())
 
 

@@ -30,6 +30,9 @@ NAMES = {
     "AP": "Adjacency precision (AP)",
     "OR": "Orientation recall (OR)",
     "OP": "Orientation precision (OP)",
+    "F1": "Adjacency F1",
+    "OF1": "Orientation F1",
+    "SHD": "Structural Hamming distance (SHD)",
     "f1": "F1",
     "best_f1": "Best F1 on the path",
     "sensitivity": "Sensitivity",
@@ -39,7 +42,7 @@ NAMES = {
 
 
 class Slice(NamedTuple):
-    """Rows to plot, the settings that their titles must state, and a remark for the first title."""
+    """Rows to plot, the settings that their titles must state, and a remark for each title."""
 
     frame: pd.DataFrame
     settings: list[str]
@@ -70,7 +73,7 @@ def split(data: Slice, x: str | None, facet: str | None, panels: int = PANELS) -
         keys = [name for name in keys if name not in joined]
     strips = []
     for values, rows in frame.groupby(keys, sort=False) if keys else [((), frame)]:
-        title = ", ".join(map(name_of, keys, values))
+        title = ", ".join(filter(None, map(name_of, keys, values)))
         facets = ordered(rows[facet]) if facet else [""]
         # Six panels make two strips of three.
         each = math.ceil(len(facets) / math.ceil(len(facets) / panels))
@@ -78,14 +81,13 @@ def split(data: Slice, x: str | None, facet: str | None, panels: int = PANELS) -
             shown = facets[start : start + each]
             panel = pd.Index(shown).get_indexer(rows[facet]) if facet else 0
             names = [name_of(facet, value) for value in shown] if facet else shown
-            strips.append(Strip(title, names, rows.assign(panel=panel).query("panel >= 0")))
+            strips.append(Strip(title, names, rows.assign(panel=panel).query("panel >= 0").copy()))
     if len(strips) > MAX_STRIPS:
         raise InputError(
             f"that is {len(strips):,} rows of plots, above the limit of {MAX_STRIPS}; "
             f"choose fewer values of {', '.join(data.settings)}"
         )
-    strips[0] = strips[0]._replace(title=f"{strips[0].title} {data.remark}".strip())
-    return strips
+    return [strip._replace(title=f"{strip.title} {data.remark}".strip()) for strip in strips]
 
 
 def check_roles(axes: list[str], facets: list[str], x: str, facet: str | None) -> None:
@@ -106,7 +108,7 @@ def name_of(column: str, value: Any) -> str:
 def ordered(column: pd.Series) -> list[Any]:
     """Numbers by size, names as the job lists them."""
     values = column.unique().tolist()
-    return sorted(values) if pd.api.types.is_numeric_dtype(column) else values
+    return values if any(isinstance(value, str) for value in values) else sorted(values)
 
 
 def place(panel: Any, share: Any) -> Any:

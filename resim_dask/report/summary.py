@@ -28,7 +28,8 @@ def summarize(cube: xr.Dataset) -> pd.DataFrame:
 
     A resimulation cube adds `rmse`, the mean `estimate` and `actual`, and `coverage`, the share of
     a method's 90% intervals that hold the truth. A case cube adds those intervals' mean ends, `low`
-    and `high`. Both are NaN for a method without intervals.
+    and `high`. Both are NaN for a method without intervals. With a `truth` it has `actual` and
+    the mean `error` too.
     """
     return by_piece(_summarize, cube)
 
@@ -44,7 +45,9 @@ def _summarize(labelled: xr.Dataset) -> pd.DataFrame:
             columns[name] = mean(cube[name].where(value.notnull()))
         columns["coverage"] = mean(_holds(cube["low"], cube["high"], cube["actual"]))
     elif cube.study == "case":
-        columns |= {name: mean(cube[name]) for name in ("low", "high")}
+        columns |= {
+            name: mean(cube[name]) for name in ("low", "high", "actual", "error") if name in cube
+        }
     return cells.tidy(labelled, columns, _ROW)
 
 
@@ -134,7 +137,9 @@ def _read(cube: xr.Dataset) -> xr.Dataset:
     if "value" in cube:
         return cube
     if "score" in cube:
-        cube = cells.finished(cube[["status", "score"]])
+        cube = cells.finished(
+            cube[[name for name in ("status", "score", "seconds", "cyclic") if name in cube]]
+        )
         return cube.assign(value=cube["score"])
     cube = cells.finished(cube)
     if cube.study != "selection":

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from resim_dask.report import cells, summary
+from resim_dask.report import cells, comparison, summary
 from resim_dask.report.page import Table
 from resim_dask.wording import counted
 
@@ -16,6 +16,7 @@ _CAUTIONS = {
     "repaired": "In {cells} the graph was not valid, and the results are about its repair.",
     "invalid_iterations": "In {cells}, {iterations} relearned a graph with a cycle or no DAG "
     "extension, which was scored as it was.",
+    "cyclic": "In {cells} the learned graph had a cycle, and was scored as it was.",
     "warned": "In {cells} the method warned that its estimate is unsure, as when the posterior's "
     "chains disagree.",
 }
@@ -32,7 +33,18 @@ def summary_tables(cube: xr.Dataset) -> list[Table]:
     title = "Mean score ± 95% confidence interval"
     if "best_f1" in cube["measure"]:
         title += " (best_f1: the best on the method's own path)"
-    return [_wide(title, frame, [*settings, "estimator"], _with_margin(frame), "cells")]
+    keys = [*settings, "estimator"]
+    tables = [_wide(title, frame, keys, _with_margin(frame), "cells")]
+    if "score" in cube and cube.sizes["estimator"] > 1:
+        paired = comparison.differences(cube)
+        title = (
+            f"Difference from {paired['baseline'][0]} on the same data ± 95% confidence interval"
+        )
+        tables.append(_wide(title, paired, keys, _with_margin(paired, "+.3f")))
+    if "seconds" in cube:
+        times = comparison.timings(cube).assign(measure="seconds")
+        tables.append(_wide("Mean time for one data set", times, keys, _text(times["mean"], ".5f")))
+    return tables
 
 
 def preamble(cube: xr.Dataset) -> list[str]:
@@ -43,6 +55,8 @@ def preamble(cube: xr.Dataset) -> list[str]:
     lines = [cells.progress(cube)]
     if not held.empty:
         lines.append(f"In every scenario: {cells.describe(held.astype(object).iloc[0].to_dict())}.")
+    if against := cells.attribute(cube, "job").get("against"):
+        lines.append(f"Scores are against the true {against.upper()}.")
     return lines + _cautions(cube)
 
 
@@ -106,6 +120,12 @@ def _case_tables(cube: xr.Dataset, frame: pd.DataFrame, settings: list[str]) -> 
         rows = pd.concat([ours.frame, theirs.assign(cells="published")], ignore_index=True)
         ours = ours._replace(frame=rows.fillna(""))
     tables = [ours]
+    if "actual" in frame:
+        actual = summary.by_piece(_mean_actual, cube)
+        tables.append(_wide("Actual accuracy", actual, settings, _text(actual["mean"])))
+        tables.append(
+            _wide("Error (estimate - actual)", frame, keys, _text(frame["error"], "+.3f"))
+        )
     bounded = frame[frame.groupby("estimator")["low"].transform("count") > 0]
     if not bounded.empty:
         ends = zip(_text(bounded["low"]), _text(bounded["high"]), strict=True)

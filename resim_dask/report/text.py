@@ -6,7 +6,7 @@ from typing import Any
 import xarray as xr
 
 from resim_dask.errors import look_up
-from resim_dask.report import cells, summary
+from resim_dask.report import cells, comparison, summary
 from resim_dask.report.page import Table
 from resim_dask.report.tables import preamble, summary_tables
 
@@ -38,6 +38,10 @@ def summary_document(cube: xr.Dataset) -> dict[str, Any]:
         frames["published"] = summary.published(cube)
     if cube.study == "resimulation" and {"fsim", "hsim"} <= set(cube["estimator"].values):
         frames["bracketing"] = summary.bracketing(cube)
+    if "score" in cube:
+        frames["differences"] = comparison.differences(cube)
+    if "seconds" in cube:
+        frames["seconds"] = comparison.timings(cube)
     records = {name: frame.to_dict("records") for name, frame in frames.items()}
     return {"study": cube.study, "cells": cells.tally(cube), **records}
 

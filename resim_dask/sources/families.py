@@ -10,7 +10,7 @@ from resim_dask.data.build import from_rows
 from resim_dask.data.dataset import Dataset, Kind
 from resim_dask.graphs.cpdag import topological_order
 from resim_dask.graphs.graph import default_names
-from resim_dask.sources.messy import RECIPES, draw_world
+from resim_dask.sources.messy import RECIPES, World, draw_world
 from resim_dask.sources.mixed import Variable, as_column, simulate_kinds, with_gaps
 
 # From the parents' values (parent × sample) to the child's.
@@ -124,9 +124,32 @@ def random_dag(variables: int, edges: int, rng: Generator) -> np.ndarray:
     return dag
 
 
-def draw(
-    family: str, variables: int, edges: int, samples: int, rng: Generator, hidden: int = 0
-) -> tuple[np.ndarray, Dataset]:
+def scale_free_dag(variables: int, edges: int, rng: Generator) -> np.ndarray:
+    """Barabási and Albert's: each new variable takes its parents among the earlier ones, in
+    proportion to one plus their degrees. The edges are dealt evenly, and the columns shuffled."""
+    dag, degrees, left = np.zeros((variables, variables), np.bool_), np.ones(variables), edges
+    for child in range(1, variables):
+        count = min(child, -(-left // (variables - child)))
+        parents = rng.choice(child, count, replace=False, p=degrees[:child] / degrees[:child].sum())
+        dag[parents, child], left = True, left - count
+        degrees[parents] += 1
+        degrees[child] += count
+    place = rng.permutation(variables)
+    return dag[np.ix_(place, place)]
+
+
+SHAPES = {"uniform": random_dag, "scale-free": scale_free_dag}
+
+
+def draw_family(
+    family: str,
+    variables: int,
+    edges: int,
+    samples: int,
+    rng: Generator,
+    hidden: int = 0,
+    graph: str = "uniform",
+) -> World:
     """The true DAG and a table from it.
 
     Each hidden confounder is a further cause of two variables. The truth is the DAG among the
@@ -134,12 +157,22 @@ def draw(
     family's truth may have cycles.
     """
     if family in RECIPES:
-        world = draw_world(family, variables, edges, samples, rng, hidden)
-        return world.arrows, world.data
-    dag = np.pad(random_dag(variables, edges, rng), (0, hidden))
+        return draw_world(family, variables, edges, samples, rng, hidden)
+    dag = np.pad(SHAPES[graph](variables, edges, rng), (0, hidden))
     for confounder in range(variables, variables + hidden):
         dag[confounder, rng.choice(variables, 2, replace=False)] = True
-    return dag[:variables, :variables].copy(), draw_from(family, dag, samples, rng, variables)
+    reached = dag[variables:, :variables]
+    confounded = reached.T @ reached & ~np.eye(variables, dtype=np.bool_)
+    data = draw_from(family, dag, samples, rng, variables)
+    return World(dag[:variables, :variables].copy(), confounded, data)
+
+
+def draw(
+    family: str, variables: int, edges: int, samples: int, rng: Generator, hidden: int = 0
+) -> tuple[np.ndarray, Dataset]:
+    """Just the true DAG and the table."""
+    arrows, _, data = draw_family(family, variables, edges, samples, rng, hidden)
+    return arrows, data
 
 
 def draw_from(

@@ -11,7 +11,8 @@ from resim_dask.sweep.yaml_files import read_yaml
 
 # Each is a module here with `load(raw: dict, folder: Path) -> Study`, imported only when named.
 STUDIES = {
-    name: f"{__name__}.{name}" for name in ("resimulation", "case", "selection", "calibration")
+    name: f"{__name__}.{name}"
+    for name in ("resimulation", "case", "learners", "selection", "calibration")
 }
 
 
@@ -37,7 +38,7 @@ def load_study(job: str | Path | Mapping[str, Any]) -> Study:
 
 
 def _read_job(path: Path) -> dict[str, Any]:
-    raw = read_yaml(path, names=("data", "exclude", "group", "knowledge", "sheet"))
+    raw = read_yaml(path, names=("data", "exclude", "group", "knowledge", "sheet", "truth"))
     if not isinstance(raw, dict):
         raise InputError(f"{path} is not a job: it needs keys such as `study:` and `replicates:`")
     return raw

@@ -1,6 +1,7 @@
 """What the resimulation and case studies share: learners, methods, and the cells they fill."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -44,6 +45,13 @@ VARIABLES = {
     "repaired": Variable(PER_CELL, "int8", "1 if the graph to be judged had to be repaired"),
     "warned": Variable(PER_CELL, "int8", "1 if the method left a warning about its estimate"),
 }
+WITH_TRUTH = {
+    "error": Variable(PER_MEASURE, "float64", "estimate minus actual"),
+    "actual": Variable(
+        ("scenario", "replicate", "measure"), "float64", "the learned graph against the true DAG"
+    ),
+    **VARIABLES,
+}
 Functions = Mapping[str, Callable[..., Any]]
 Method = Annotated[SerializeAsAny[Estimator], BeforeValidator(make_estimator)]
 
@@ -86,7 +94,11 @@ class AccuracyStudy:
     steps: ClassVar[tuple[str, ...]]
 
     def __init__(
-        self, settings: AccuracyJob, learners: Iterable[LearnerSettings], given: Functions
+        self,
+        settings: AccuracyJob,
+        learners: Iterable[LearnerSettings],
+        given: Functions,
+        folder: Path,
     ) -> None:
         self.settings, self.kind = settings, settings.study
         # What the user should hear about the inputs, such as rows that were dropped.
@@ -95,7 +107,7 @@ class AccuracyStudy:
         self.functions: dict[str, Callable[..., Any] | None] = {}
         for name in dict.fromkeys(learner.name for learner in (settings.learner, *learners)):
             with naming_field("learner"):
-                self.functions[name] = given.get(name) or plug_in(name)
+                self.functions[name] = given.get(name) or plug_in(name, folder)
 
     def job(self) -> dict[str, Any]:
         return self.settings.job()
@@ -194,13 +206,15 @@ class AccuracyStudy:
         }
 
 
-def name_functions(raw: dict[str, Any]) -> tuple[dict[str, Any], Functions]:
-    """The job with a name in place of each learner that is a function, and those functions."""
+def name_functions(
+    raw: dict[str, Any], under: Sequence[str] = ("learner", "generator")
+) -> tuple[dict[str, Any], Functions]:
+    """The job with a name in place of each function `under` these keys, and those functions."""
     functions: dict[str, PlugIn] = {}
 
     def named(value: Any, is_learner: bool) -> Any:
         if isinstance(value, dict):
-            keys = ("name",) if is_learner else ("learner",)
+            keys = ("name",) if is_learner else under
             return {key: named(each, key in keys) for key, each in value.items()}
         if isinstance(value, list | tuple):
             items = [named(each, is_learner) for each in value]

@@ -12,8 +12,9 @@ from resim_dask.api.inputs import constraints_of, table_of
 from resim_dask.data.advice import advise
 from resim_dask.data.dataset import Dataset
 from resim_dask.data.table import Table
-from resim_dask.errors import naming_field
+from resim_dask.errors import InputError, naming_field
 from resim_dask.estimators.base import Case
+from resim_dask.graphs.accuracy import MEASURES, scores_against
 from resim_dask.graphs.graph import Graph
 from resim_dask.graphs.repair import usable_graph
 from resim_dask.io.graph_files import as_graph
@@ -24,6 +25,7 @@ from resim_dask.seeds import seed_sequence
 from resim_dask.settings import Settings
 from resim_dask.studies.accuracy_cells import (
     VARIABLES,
+    WITH_TRUTH,
     AccuracyJob,
     AccuracyStudy,
     Functions,
@@ -55,6 +57,7 @@ class CaseJob(AccuracyJob):
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
     knowledge: str | None = None
+    truth: str | None = None
     scenarios: Scenarios[Choice] = (Choice(),)
     published: dict[str, dict[Literal["AR", "AP", "OR", "OP"], float]] = Field(default={})
 
@@ -64,7 +67,7 @@ class CaseStudy(AccuracyStudy):
 
     def __init__(self, job: CaseJob, folder: Path, functions: Functions) -> None:
         super().__init__(
-            job, (job.learner_for(choice.learner) for choice in job.scenarios), functions
+            job, (job.learner_for(choice.learner) for choice in job.scenarios), functions, folder
         )
         with naming_field("data"):
             self.sample, self.notes, left_out = _read(job, folder).checked()
@@ -74,6 +77,10 @@ class CaseStudy(AccuracyStudy):
         self.notes += said + advise(self.sample)
         self.problem = Problem(self.sample.columns, self.sample.size, constraints)
         self.check_methods(len(self.sample.names))
+        with naming_field("truth"):
+            self.truth = as_graph(folder / job.truth, self.sample.names) if job.truth else None
+            if self.truth and self.truth.is_pag:
+                raise InputError(f"{job.truth} is a PAG; give a graph with only --> and ---")
         # Each file's graph, and the notes on its repair.
         self.graphs: dict[str, tuple[Graph, tuple[str, ...]]] = {}
         for name in dict.fromkeys(each.graph for each in job.scenarios if each.graph != LEARNED):
@@ -93,7 +100,7 @@ class CaseStudy(AccuracyStudy):
 
     def layout(self) -> Layout:
         scenarios = [dict(zip(_SETTINGS, values, strict=True)) for values in self.learners]
-        return self.layout_of(scenarios, VARIABLES)
+        return self.layout_of(scenarios, WITH_TRUTH if self.truth else VARIABLES)
 
     def has_kinds_or_gaps(self) -> bool:
         return not self.sample.is_continuous or self.sample.observed is not None
@@ -112,6 +119,7 @@ class CaseStudy(AccuracyStudy):
             **super().identity(),
             "data": _data_digest(self.sample),
             "knowledge": _digest(*self.problem.constraints),
+            **({"truth": _digest(self.truth.matrix)} if self.truth else {}),
             **{f"graph {name}": _digest(graph.matrix) for name, (graph, _) in self.graphs.items()},
         }
 
@@ -119,7 +127,10 @@ class CaseStudy(AccuracyStudy):
         graph, repairs = self.graphs.get(str(scenario["graph"])) or first_graph(
             self.learner(self.settings_of(scenario), self.problem), self.sample
         )
-        return Learned(graph.matrix, bool(repairs), {})
+        shared = {}
+        if self.truth:
+            shared["actual"] = scores_against(self.truth.matrix, graph.matrix)[: len(MEASURES)]
+        return Learned(graph.matrix, bool(repairs), shared)
 
     def compute(
         self,
@@ -128,12 +139,13 @@ class CaseStudy(AccuracyStudy):
         requests: Sequence[Request],
         learned: Learned | None = None,
     ) -> Iterator[Values]:
-        graph, repaired, *_ = learned or self.learn_graph(scenario, replicate)
+        graph, repaired, shared, _ = learned or self.learn_graph(scenario, replicate)
         case = Case(self.sample, graph, self.learner(self.settings_of(scenario), self.problem))
         for request in requests:
             # Scenarios share their streams, so that learners are compared on like draws.
             seed = seed_sequence(self.settings.seed, request.method, replicate)
-            yield self.cell(case, seed, request, repaired)
+            cell = self.cell(case, seed, request, repaired) | shared
+            yield cell | {"error": cell["estimate"] - cell["actual"]} if shared else cell
 
 
 _SETTINGS = ("data", "learner", "penalty", "graph")

@@ -11,7 +11,7 @@ MAX_SCENARIOS = 10_000
 MAX_REPLICATES = 1_000_000
 
 
-def _multiply_out(blocks: Any) -> Any:
+def multiply_out(blocks: Any) -> Any:
     """Lists inside a block multiply out; a list of blocks is their union."""
     scenarios: list[dict[str, Any]] = []
     for block in blocks if isinstance(blocks, list | tuple) else [blocks]:
@@ -33,7 +33,7 @@ def _multiply_out(blocks: Any) -> Any:
 
 
 S = TypeVar("S")
-Scenarios = Annotated[tuple[S, ...], BeforeValidator(_multiply_out), Field(min_length=1)]
+Scenarios = Annotated[tuple[S, ...], BeforeValidator(multiply_out), Field(min_length=1)]
 
 
 class Job(Settings):

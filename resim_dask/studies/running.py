@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,7 @@ def run_study(
     wait: float = 300,
     task_seconds: float = 0.75,
     progress: bool = True,
+    redo: str | Sequence[str] = (),
 ) -> "xarray.Dataset":
     """Compute the cells of `job` that `store` lacks, and return the whole stored cube.
 
@@ -46,6 +47,7 @@ def run_study(
     timeout: seconds after which a cell is stopped and recorded as failed.
     wait: seconds to wait for a cluster that has no worker.
     task_seconds: how much work to batch into one Dask task.
+    redo: the label of an edited learner or generator, or several; their cells are computed again.
 
     Cells that fail are recorded in the store, with a warning here; the next run retries them.
     """
@@ -61,6 +63,7 @@ def run_study(
             "wait": wait,
             "task_seconds": task_seconds,
             "progress": progress,
+            "redo": [redo] if isinstance(redo, str) else redo,
         }
     )
     study, location = _study_of(job), locate(job, store)

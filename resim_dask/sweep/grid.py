@@ -23,7 +23,7 @@ _BOOKKEEPING = {
 
 
 def scenario_label(scenario: Scenario) -> str:
-    return ", ".join(f"{key}={value}" for key, value in scenario.items())
+    return ", ".join(f"{key}={value}" for key, value in scenario.items() if value is not None)
 
 
 def attributes(name: str, variable: Variable) -> dict[str, Any]:
@@ -105,6 +105,12 @@ class Grid:
         scenarios = {position[_key(_completed(each, self.defaults))] for each in layout.scenarios}
         return sorted(scenarios), [self.methods.index(method) for method in layout.methods]
 
+    def relabelled(self, layout: Layout) -> Layout:
+        """With `isolated` naming the scenarios as this grid spells them, defaults included."""
+        own = [each for each in layout.scenarios if scenario_label(each) in layout.isolated]
+        places = self.positions(replace(layout, scenarios=own))[0]
+        return replace(layout, isolated={scenario_label(self.scenarios[at]) for at in places})
+
     def coordinates(self) -> dict[str, tuple[str, np.ndarray]]:
         """Each coordinate's dimension and values."""
         along = {
@@ -120,8 +126,7 @@ class Grid:
         if any("iteration" in variable.dims for variable in self.variables.values()):
             found["iteration"] = "iteration", np.arange(self.iterations)
         for key in self.scenarios[0]:
-            values = np.array([scenario[key] for scenario in self.scenarios])
-            found[key] = "scenario", values.astype(object) if values.dtype.kind == "U" else values
+            found[key] = "scenario", _coordinate([scenario[key] for scenario in self.scenarios])
         return found
 
     def _check_fits(self, layout: Layout, defaults: Scenario) -> None:
@@ -141,6 +146,14 @@ class Grid:
                 f"the store and the job differ in what a cell holds ({', '.join(changed)}); "
                 "give this job another store"
             )
+
+
+def _coordinate(settings: list[Any]) -> np.ndarray:
+    """A setting that does not apply is NaN among numbers, and empty among words."""
+    kinds = set(map(type, settings)) - {type(None)}
+    blank = np.nan if kinds and str not in kinds else ""
+    values = np.array([blank if each is None else each for each in settings])
+    return values.astype(object) if values.dtype.kind == "U" else values
 
 
 def _completed(scenario: Scenario, defaults: Scenario) -> Scenario:

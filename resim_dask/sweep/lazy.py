@@ -28,6 +28,7 @@ def lazy_cube(study: Study, timeout: float) -> xr.Dataset:
     """A chunk is one scenario, one method and a block of replicates, and needs no other's tasks."""
     layout = study.layout()
     grid = Grid.of(layout)
+    layout = grid.relabelled(layout)
     shipment = Shipment(cells.Subject(study, grid), timeout)
     size = _block_size(grid)
     blocks = [range(grid.replicates)[at : at + size] for at in range(0, grid.replicates, size)]

@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-Scenario = Mapping[str, str | int | float]
+# None stands for a setting that does not apply.
+Scenario = Mapping[str, str | int | float | None]
 Values = dict[str, np.ndarray]
 
 
@@ -52,6 +53,8 @@ class Layout:
     # Settings that older stores lack. A scenario without one has the value given here, and a
     # scenario's label names it only at another value. These values may never change.
     defaults: Scenario = field(default_factory=dict)
+    # As `governed`, for fields that only some methods depend on.
+    governed_methods: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

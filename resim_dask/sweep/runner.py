@@ -19,13 +19,15 @@ def run(
 ) -> tuple[int, Stored | None]:
     """The number of cells that failed; and the store as it was read, if nothing changed it."""
     # A first look without the lock, so that a refusal or a finished job touches nothing.
-    if (plan := Plan.make(study, location)).missing:
+    if (plan := Plan.make(study, location, options.redo)).missing:
         # Imported late, since a finished job needs no cluster.
         from resim_dask.sweep.feeder import compute
         from resim_dask.sweep.lock import writer_lock
 
         with writer_lock(location) as check_lock:
-            if (plan := Plan.make(study, location)).missing:
+            if (plan := Plan.make(study, location, options.redo)).missing:
+                if options.redo and options.progress:
+                    note(plan.discarding())
                 return compute(plan, location, options, client, check_lock), None
     upgraded = upgrade(location)
     if options.progress:

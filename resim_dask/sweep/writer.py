@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from resim_dask.sweep.grid import CELL, DONE, FAILED, MISSING
 from resim_dask.sweep.growth import grow
 from resim_dask.sweep.location import Location
 from resim_dask.sweep.plan import Plan
-from resim_dask.sweep.store import REASON
+from resim_dask.sweep.store import REASON, Stored
 
 # The first cells show soon; later, fewer writes leave more of the machine to the workers.
 _FIRST_FLUSH_SECONDS, _FLUSH_SECONDS = 0.5, 3.0
@@ -36,7 +37,7 @@ class Writer:
         self._location, self._plan, self._check_lock = location, plan, check_lock
         with location.explaining("write to"):
             check_lock()
-            self._arrays = grow(location, plan)
+            self._arrays = grow(location, _after_discarding(location, plan))
             # For readers that do not check, before a damaged chunk is replaced by a sound one.
             if plan.stored and len(lost := plan.stored.lost):
                 _scatter(self._arrays["status"], [_Rows(lost, np.full(len(lost), MISSING))])
@@ -114,6 +115,16 @@ class Writer:
             write("iterations_done")
             list(side_by_side(write, checksums.CHECKSUMS))
             write("status")
+
+
+def _after_discarding(location: Location, plan: Plan) -> Plan:
+    """The cells go under the old identity, so that no crash leaves them under the new one."""
+    if not (plan.stored and len(plan.discarded)):
+        return plan
+    arrays = grow(location, replace(plan, identity=plan.stored.record["identity"]))
+    for name in ("status", "iterations_done"):
+        _scatter(arrays[name], [_Rows(plan.discarded, np.zeros(len(plan.discarded), np.int8))])
+    return replace(plan, stored=Stored.read(location))
 
 
 def _scatter(array: zarr.Array, buffer: list[_Rows]) -> None:

@@ -3,7 +3,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from resim_dask.studies import load_study
 from tests.report import synthetic
+from tests.sources.test_networks import gaussian
+from tests.sweep.support import fill
 
 QUIET = [
     "--disable-background-networking",
@@ -52,3 +55,17 @@ def page():
         yield page
         browser.close()
     assert not faults
+
+
+@pytest.fixture(scope="session")
+def learners_store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("learners")
+    (folder / "abc.json").write_text(gaussian())
+    scenarios = [
+        *({"family": "linear", "samples": 80, "variables": n, "edges": n} for n in (6, 9)),
+        {"network": str(folder / "abc.json"), "samples": [50, 80]},
+    ]
+    methods = ["fges", {"name": "boss", "penalty": [8, 1]}]
+    job = {"study": "learners", "replicates": 6, "methods": methods, "scenarios": scenarios}
+    fill(load_study(job), folder / "cube.zarr")
+    return str(folder / "cube.zarr")

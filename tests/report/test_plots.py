@@ -75,7 +75,10 @@ def each(cube, name="error"):
 )
 def test_a_partial_cube_plots_its_finished_cells_and_says_so(cube, plot, statistic):
     cube = synthetic.partial(cube)
-    titles = {"linear": "family linear (partial: 194 of 216 cells)", "sine": "family sine"}
+    titles = {
+        "linear": "family linear (partial: 194 of 216 cells)",
+        "sine": "family sine (partial: 194 of 216 cells)",
+    }
     expected = {
         (titles[scenario["family"]], measure, str(scenario["samples"]), method): statistic(errors)
         for scenario, method, measure, errors in each(cube)

@@ -87,10 +87,10 @@ def resim(*arguments, cwd=None):
     return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
 
 
-def fill(study, store, batches=None):
+def fill(study, store, batches=None, redo=()):
     """The planner, the cells and the writer with no cluster between them."""
     location = Location(store)
-    plan = Plan.make(study, location)
+    plan = Plan.make(study, location, redo)
     batcher, subject = Batcher(plan, 1.0), Subject(study, plan.grid)
     shift = SimpleNamespace(run=lambda produce, items: list(attempts(produce, subject, items)))
     with closing(Writer(location, plan, lambda: None)) as writer:

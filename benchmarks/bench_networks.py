@@ -1,0 +1,37 @@
+"""A study of learners on a published network"""
+
+import os
+import resource
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from benchmarks.harness import Row, duration, resim, seconds, within
+
+
+def run() -> Iterator[Row]:
+    """RESIM_NETWORKS names a folder with alarm.bif, from the bnlearn repository."""
+    if not (networks := os.environ.get("RESIM_NETWORKS")):
+        yield Row("Skipped", "set RESIM_NETWORKS to a folder with alarm.bif")
+        return
+    job = {
+        "study": "learners",
+        "replicates": 100,
+        "methods": [{"name": ["fges", "boss"], "penalty": [0.5, 1, 2, 4, 8]}],
+        "scenarios": {"network": str(Path(networks, "alarm.bif").resolve()), "samples": 1000},
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "job.yaml")
+        # Compiles the kernels, if they are not cached.
+        path.write_text(yaml.safe_dump(job | {"replicates": 1}))
+        resim("run", path, "--store", Path(folder, "first"), "--workers", 1)
+        path.write_text(yaml.safe_dump(job))
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        command = "run", path, "--store", Path(folder, "cube"), "--workers", 2
+        taken = seconds(lambda: resim(*command), budget=0, warm=False)
+        used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    what = "`resim run`: `fges` and `boss` × 5 penalties × 100 samples of alarm at 1,000 rows"
+    yield within(f"{what}, two workers", taken, 20)
+    yield Row("The same, CPU time of all its processes", duration(used))

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from scipy.stats import ttest_rel
+
+from resim_dask import InputError, open_cube
+from resim_dask.report import comparison, comparison_plots, contents, export
+from resim_dask.report.text import summary_text
+from tests.report.test_plots import seen
+
+
+@pytest.fixture(scope="module")
+def cube(learners_store):
+    return open_cube(learners_store, chunked=False)
+
+
+def test_differences_are_paired(cube):
+    rows = comparison.differences(cube, "boss(penalty=8.0)").query("measure == 'SHD'")
+    row = rows[rows["estimator"] == "fges"].iloc[0]
+    test = ttest_rel(*cube["score"].sel(measure="SHD").values[0, [0, 1]])
+    assert (row["ci_low"], row["ci_high"]) == pytest.approx(test.confidence_interval())
+    assert "Difference from fges" in summary_text(cube)
+    with pytest.raises(InputError, match="unknown baseline"):
+        comparison.differences(cube, "pc")
+
+
+def test_lines_follow_an_option_by_its_value():
+    labels = ["a(k=10, t=1)", "a(k=2, t=1)", "a(k=3, t=1)", "a(k=2, t=2)", "b"]
+    paths = comparison.along_options(labels)
+    assert paths["series"].factorize()[0].tolist() == [0, 0, 0, 1, 2]
+    assert paths["step"].tolist()[:3] == [10, 2, 3]
+
+
+def test_time_is_drawn_along_the_variables_whatever_the_edges(cube):
+    found = seen(comparison_plots.seconds(cube, family="linear"))
+    heights = sorted(np.ravel(value)[0] for value in found.values())
+    assert heights == pytest.approx(sorted(np.log10(cube["seconds"].values[:2].mean(2)).flat))
+    assert len({title for title, *_ in found}) == 1
+
+
+def test_the_report_compares_a_partial_cube_of_mixed_sources(cube):
+    cube = cube.assign(status=cube["status"].copy())
+    cube["status"][0, 0, 2:] = 0
+    figures = {figure.topic: figure.plot for figure in contents.figures(cube)}
+    assert set(figures) == {*contents.choices(cube), "Cells"} and len(figures) == 5
+    drawn = export.to_matplotlib(figures["Time"]).axes[0].collections
+    assert any(np.isclose(each.get_facecolor()[:, 3], 0.3).any() for each in drawn)
