@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import holoviews as hv
+import numpy as np
 
 from resim_dask.errors import look_up
 from resim_dask.io.files import writing
@@ -133,17 +134,20 @@ def _options(element: Any) -> dict[str, Any]:
 
 
 def _by_marker(layer: Any) -> list[Any]:
-    """matplotlib draws one kind of marker at a time, so each category becomes a layer."""
+    """matplotlib draws one kind of marker, and one opacity, at a time, so each is a layer."""
     options = _options(layer)
     if options.get("marker") not in layer.dimensions(label="name"):
         return [layer]
-    parts = []
+    parts, mapped = [], options.get("alpha") in layer.dimensions(label="name")
+    alphas = layer[options["alpha"]] if mapped else np.full(len(layer), options.get("alpha", 1))
     for name, colour in options.pop("cmap").items():
-        part = layer.iloc[layer[options["color"]] == name].clone(label=name, id=None)
-        look = options | {"color": colour, "marker": part[options["marker"]][0]}
-        if options.get("size") in layer.dimensions(label="name"):
-            look["size"] = layer[options["size"]].min()
-        parts.append(part.opts(backend="bokeh", **look))
+        own = layer[options["color"]] == name
+        for alpha in np.unique(alphas[own]).tolist():
+            part = layer.iloc[own & (alphas == alpha)].clone(label=name, id=None)
+            look = options | {"color": colour, "marker": part[options["marker"]][0], "alpha": alpha}
+            if options.get("size") in layer.dimensions(label="name"):
+                look["size"] = layer[options["size"]].min()
+            parts.append(part.opts(backend="bokeh", **look))
     return parts
 
 

@@ -1,3 +1,4 @@
+import holoviews as hv
 import numpy as np
 import pytest
 from scipy.stats import ttest_rel
@@ -5,7 +6,6 @@ from scipy.stats import ttest_rel
 from resim_dask import InputError, open_cube
 from resim_dask.report import comparison, comparison_plots, contents, export
 from resim_dask.report.text import summary_text
-from tests.report.test_plots import seen
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +31,10 @@ def test_lines_follow_an_option_by_its_value():
 
 
 def test_time_is_drawn_along_the_variables_whatever_the_edges(cube):
-    found = seen(comparison_plots.seconds(cube, family="linear"))
-    heights = sorted(np.ravel(value)[0] for value in found.values())
-    assert heights == pytest.approx(sorted(np.log10(cube["seconds"].values[:2].mean(2)).flat))
-    assert len({title for title, *_ in found}) == 1
+    (strip,) = comparison_plots.seconds(cube, family="linear")
+    (points,) = (layer for layer in strip if isinstance(layer, hv.Scatter))
+    expected = np.log10(cube["seconds"].values[:2].mean(axis=2))
+    assert sorted(points["mean"]) == pytest.approx(sorted(expected.flat))
 
 
 def test_the_report_compares_a_partial_cube_of_mixed_sources(cube):

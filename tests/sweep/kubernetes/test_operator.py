@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from resim_dask import InputError, open_cube, run_study
+from resim_dask.studies import load_study
 from tests.sweep.support import (
     ROOT,
     assert_right,
@@ -119,3 +120,15 @@ def test_the_idle_timeout_removes_a_killed_drivers_cluster(kubernetes, tmp_path)
 def test_a_cluster_that_never_starts_says_why(kubernetes, tmp_path, change, reason):
     with pytest.raises(InputError, match=reason):
         run_study(Toy(), tmp_path / "s", cluster=edited(tmp_path, change), workers=1, wait=15)
+
+
+def test_a_generator_in_a_local_file_gives_the_same_scores(kubernetes, tmp_path):
+    page = (ROOT / "docs/your-own-study.md").read_text("utf-8")
+    for text, name in re.findall(r"```\w+\n(# (mine\.\w+)\n.*?)```", page, re.DOTALL):
+        (tmp_path / name).write_text(text, "utf-8")
+    local = run_study(tmp_path / "mine.yaml", tmp_path / "local.zarr", workers=1)
+    study = load_study(tmp_path / "mine.yaml")
+    # The stand-in pods share this disk.
+    (tmp_path / "mine.py").unlink()
+    remote = run_study(study, tmp_path / "remote.zarr", cluster=CLUSTER, workers=1)
+    assert (remote["status"] == 1).all() and remote["score"].equals(local["score"])
