@@ -28,7 +28,7 @@ def findings(belief: Belief, graph: Graph, learner: Learner) -> tuple[str, ...]:
 def nothing_to_find(belief: Belief) -> tuple[str, ...]:
     if belief.draws.empty <= 0.5:
         return ()
-    if belief.model.nothing <= 0.5:
+    if belief.model.blind or belief.model.nothing <= 0.5:
         return ("There is too little data to tell whether any columns are related.",)
     return ("There is probably nothing to find: the columns are related no more than by chance.",)
 

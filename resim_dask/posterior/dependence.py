@@ -13,8 +13,8 @@ from resim_dask.posterior.basis import basis_columns, normal_scores
 _LEVEL = 0.002
 # At this p-value, the odds that no variable affects another are even.
 _EVEN_ODDS = 0.03
-# With so few rows, finding nothing says nothing.
-_FEW_ROWS = 10
+# With about so few rows, finding nothing says little, and the odds are even at a far larger p.
+_FEW_ROWS, _MOST_BLINDNESS = 10, 0.15
 # The share of each test's level that goes to straight effects; the rest goes to other shapes.
 _STRAIGHT = 0.8
 _SHAPE_COLUMNS = 6
@@ -24,6 +24,8 @@ class Dependence(NamedTuple):
     related: np.ndarray
     # The probability that no variable affects any other.
     nothing: float
+    # Whether the rows are too few to show even a strong effect reliably.
+    blind: bool
 
 
 def find_dependence(data: Dataset, whole: Dataset | None) -> Dependence:
@@ -47,8 +49,9 @@ def find_dependence(data: Dataset, whole: Dataset | None) -> Dependence:
     # One strong pair, or many weak ones.
     pairs = variables * (variables - 1) / 2
     p_value = min(1, 2 * least.min() * pairs, 2 * chdtrc(pairs, straight[others].sum() / 2))
-    even_odds = _EVEN_ODDS + (_FEW_ROWS / _rows_per_pair(data)) ** 4
-    return Dependence(least * (variables - 1) <= _LEVEL, p_value / (p_value + even_odds))
+    blindness = min((_FEW_ROWS / _rows_per_pair(data)) ** 4, _MOST_BLINDNESS)
+    nothing = p_value / (p_value + _EVEN_ODDS + blindness)
+    return Dependence(least * (variables - 1) <= _LEVEL, nothing, blindness == _MOST_BLINDNESS)
 
 
 def _rows_per_pair(data: Dataset) -> float:

@@ -42,6 +42,8 @@ class Posterior(NamedTuple):
     design: Design
     data: Dataset
     columns: np.ndarray
+    # Whether the rows are too few for `nothing` to mean that the table is noise.
+    blind: bool = False
 
 
 def check_variables(variables: int) -> None:
@@ -76,7 +78,7 @@ def sample_dags(
     summed = used.size < data.size and data.is_continuous and data.observed is None
     whole = Dataset(used.columns, data.size, None, data.correlation[pairs]) if summed else None
 
-    related, nothing = find_dependence(used, whole)
+    related, nothing, blind = find_dependence(used, whole)
     piloted = fill_gaps(_first_rows(used, SHAPE_ROWS), None, rng)
     start = start_for(piloted, knowledge, used.size)
     design, dag, misfit = choose_design(piloted, related, start, rng, budget / 4)
@@ -100,7 +102,7 @@ def sample_dags(
     dags[rng.permutation(len(dags))[: round(nothing * len(dags))]] = False
     notes = _notes(data, design, agreed)
     return Posterior(
-        dags, nothing, related[back], misfit[back], agreed, notes, design, filled, columns
+        dags, nothing, related[back], misfit[back], agreed, notes, design, filled, columns, blind
     )
 
 

@@ -149,3 +149,10 @@ def test_a_small_table_with_a_strong_effect_is_not_called_noise(rows):
     result = estimate_accuracy(frame, methods=IDEAL)
     assert "nothing to find" not in str(result)
     assert rows < 10 or result.edges[f"{IDEAL}_edge"].item() > 0.95
+
+
+def test_columns_never_seen_together_are_too_little_data():
+    x, y = np.random.default_rng(0).normal(size=(2, 200))
+    x[:100] = y[100:] = np.nan
+    result = estimate_accuracy(pd.DataFrame({"x": x, "y": y}), methods="posterior")
+    assert str(result).startswith("There is too little data") and result.missed.empty
