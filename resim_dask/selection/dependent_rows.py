@@ -20,8 +20,9 @@ _LEAST_ROWS = 20
 _LEAST_TIES = 15
 # A target that its group decides this far has hardly any news.
 _CONSTANT = 0.95
-# The chance that any noise column does as well as a sure one.
-_SURE = 0.02
+# The chance that any noise column does as well as a sure one; and the same where the number of
+# independent rows is only a rough guess.
+_SURE, _SURER = 0.02, 1e-4
 
 
 def independent(table: Regression) -> tuple[Regression, bool]:
@@ -62,6 +63,8 @@ def _filtered(table: Regression, memory: Series | Groups) -> tuple[Regression, b
         x[:, dependent] = _news(memory, x[:, dependent], learnt, False)
         # A column that surely has an effect stays whole, or others would stand in for its past.
         sure = _sure_in_news(replace(table, x=x)) | _sure_in_levels(table, memory)
+        if targets_own and isinstance(memory, Series):
+            sure[table.owners[_sure_in_steps(table, memory.swell(left))]] = True
         if (sure := sure[table.owners]).any():
             x[:, sure] = table.x[:, sure]
             # The effects may be all that made the target's rows alike.
@@ -98,18 +101,35 @@ def _sure_in_news(table: Regression) -> np.ndarray:
 
 def _sure_in_levels(table: Regression, memory: Series | Groups) -> np.ndarray:
     """The closest predictor, if its correlation stands out among so few independent rows."""
-    x, outcomes, sure = (
-        _centred(table.x),
-        _centred(table.outcomes()),
-        np.zeros(len(table.names), np.bool_),
-    )
-    for y in outcomes.T:
-        squares = (y @ x) ** 2 / ((y @ y) * (x**2).sum(axis=0) + 1e-300)
+    sure, outcomes = np.zeros(len(table.names), np.bool_), _centred(table.outcomes())
+    for y, squares in zip(outcomes.T, _squared_correlations(table), strict=True):
         best = squares.argmax()
-        freedom = max(len(y) / memory.inflation(x[:, [best]], y)[0] - 2, 0.1)
-        chance = betainc(freedom / 2, 0.5, max(1 - squares[best], 0))
-        sure[table.owners[best]] |= chance * len(sure) * outcomes.shape[1] <= _SURE
+        rows = len(y) / memory.inflation(_centred(table.x[:, [best]]), y)[0]
+        sure[table.owners[best]] |= _chance(squares[best], rows, table) <= _SURE
     return sure
+
+
+def _sure_in_steps(table: Regression, swell: np.ndarray) -> np.ndarray:
+    """The terms that change with a sorted target by far more than they wander otherwise.
+
+    Filtering would take the very difference between the classes for memory. The `swell` is
+    squared, since what the target leaves of a slow drift hides most of it.
+    """
+    squares = _squared_correlations(table).max(axis=0)
+    return _chance(squares, len(table.y) / swell**2, table) <= _SURER
+
+
+def _squared_correlations(table: Regression) -> np.ndarray:
+    """Outcome × term."""
+    x, y = _centred(table.x), _centred(table.outcomes())
+    squares = np.outer((y**2).sum(axis=0), (x**2).sum(axis=0))
+    return np.asarray((y.T @ x) ** 2 / (squares + 1e-300))
+
+
+def _chance(squares: np.ndarray, rows: np.ndarray, table: Regression) -> np.ndarray:
+    """That some noise column has so high a squared correlation, among so many independent rows."""
+    chance = betainc(np.maximum(rows - 2, 0.1) / 2, 0.5, np.maximum(1 - squares, 0))
+    return np.asarray(chance * len(table.names) * table.outcomes().shape[1])
 
 
 def _residuals(table: Regression, selection: Selection) -> np.ndarray:

@@ -47,6 +47,12 @@ class Series:
         lagged /= lagged[0] + 1e-300
         return np.asarray(1 + 2 * np.maximum(lagged[1:, -1] @ lagged[1:, :-1], 0))
 
+    def swell(self, values: np.ndarray) -> np.ndarray:
+        """The most that memory multiplies the variance of a mean of adjacent rows, by column."""
+        head = values[:_HEAD]
+        spreads = [each * _mean_before(head, each)[each:].var(axis=0) for each in _windows(head)]
+        return np.asarray(np.maximum(np.max(spreads, axis=0) / (head.var(axis=0) + 1e-300), 1))
+
     def news(self, values: np.ndarray, weights: np.ndarray, even: bool) -> np.ndarray:
         news = values.copy()
         for window, weight in zip(_WINDOWS, weights, strict=False):
@@ -99,7 +105,11 @@ class Groups:
 
 def _past(values: np.ndarray) -> np.ndarray:
     """Window × row × column."""
-    return np.array([_mean_before(values, each) for each in _WINDOWS if 8 * each <= len(values)])
+    return np.array([_mean_before(values, each) for each in _windows(values)])
+
+
+def _windows(values: np.ndarray) -> np.ndarray:
+    return np.asarray(_WINDOWS[8 * _WINDOWS <= len(values)])
 
 
 def _mean_before(values: np.ndarray, window: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_wine
 
 from resim_dask.data.table import Table
 from resim_dask.selection.answer import answer
@@ -65,6 +66,20 @@ def test_sorting_or_repeating_the_rows_changes_nothing(key, classes):
     plain, changed = found(frame).selection, found(other).selection
     assert plain.support.sum() >= 4
     np.testing.assert_allclose(changed.coefficients, plain.coefficients)
+
+
+def test_a_table_listed_class_by_class_keeps_its_plain_differences():
+    frame = load_wine(as_frame=True).frame.rename(columns={"target": "y"})
+    rng = np.random.default_rng(0)
+    shuffled = selected(found(frame.iloc[rng.permutation(len(frame))]))
+    assert {"flavanoids", "proline"} <= set(selected(found(frame))) & set(shuffled)
+
+
+@pytest.mark.parametrize("classes", ["ab", "abc"])
+def test_random_walks_do_not_explain_periods(classes):
+    walks = np.random.default_rng(0).standard_normal((20, 180, 10)).cumsum(axis=1)
+    periods = np.repeat(list(classes), 180 // len(classes))
+    assert sum(bool(selected(found(framed(each, periods)))) for each in walks) <= 2
 
 
 def test_a_neighbour_does_not_stand_in_for_a_predictors_gaps():
