@@ -26,7 +26,7 @@ def expected_f1(draws: np.ndarray, ranking: np.ndarray, predictors: int) -> np.n
 
 
 def accuracy(
-    draws: np.ndarray, selected: np.ndarray, faint: float, rng: np.random.Generator
+    draws: np.ndarray, selected: np.ndarray, predictors: int, faint: float, rng: np.random.Generator
 ) -> dict[str, Score]:
     """`selected` lists predictors as the draws do. Draws in which a score is 0/0 are skipped.
 
@@ -37,8 +37,10 @@ def accuracy(
     unseen = rng.negative_binomial(np.maximum(sizes, 1), 1 - faint) * rng.integers(
         2, size=len(sizes)
     )
+    # Those are among the predictors that are neither drawn nor selected.
+    room = predictors - (sizes + len(selected) - hits)
     # Each draw's number of effects, without those and with them.
-    effects = np.array([sizes, sizes + unseen * (sizes > 0)])
+    effects = np.array([sizes, sizes + np.minimum(unseen * (sizes > 0), room)])
     totals = effects + len(selected)
     return {
         "f1": _score(*np.where(totals > 0, 2 * hits / np.maximum(totals, 1), 1)),

@@ -45,7 +45,7 @@ class Bayes(Method):
         return replace(
             conclude(problem, path, models, chosen, problem.refit(ranking[:chosen])),
             probabilities=problem.in_table_order(probabilities),
-            accuracy=accuracy(draws, ranking[:chosen], posterior.faint, rng),
+            accuracy=accuracy(draws, ranking[:chosen], problem.predictors, posterior.faint, rng),
             interchangeable=tuple((problem.seats[members], share) for members, share in sets),
             notes=() if posterior.agreed else (doubt,),
         )

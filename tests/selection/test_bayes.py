@@ -79,13 +79,20 @@ def test_expected_f1_is_the_mean_f1_over_the_draws():
 
 def test_the_intervals_hold_the_middle_nine_tenths_of_the_draws():
     draws = np.array([[0, 1, -1]] * 88 + [[0, 2, 3]] * 8 + [[-1, -1, -1]] * 4)
-    scores, wider = (accuracy(draws, [0, 1], faint, np.random.default_rng(0)) for faint in (0, 0.5))
+    scores, wider = (
+        accuracy(draws, [0, 1], 50, faint, np.random.default_rng(0)) for faint in (0, 0.5)
+    )
     assert wider["recall"].estimate == scores["recall"].estimate
     assert wider["precision"] == scores["precision"]
-    assert accuracy(draws[:88], [0, 1], 0.5, np.random.default_rng(0))["f1"].low < 0.7
+    assert accuracy(draws[:88], [0, 1], 50, 0.5, np.random.default_rng(0))["f1"].low < 0.7
     assert scores["f1"] == pytest.approx((0.88 + 0.08 * 0.4, 0.4, 1))
     assert scores["precision"] == pytest.approx((0.92, 0.5, 1))
     assert scores["recall"] == pytest.approx(((88 + 8 / 3) / 96, 1 / 3, 1))
+
+
+def test_a_selection_of_every_predictor_misses_none():
+    draws = np.array([[0, 1]] * 50 + [[0, -1]] * 50)
+    assert accuracy(draws, [0, 1], 2, 0.5, np.random.default_rng(0))["recall"] == (1, 1, 1)
 
 
 def test_chains_run_until_they_agree_on_a_spectrum_or_say_that_they_do_not(monkeypatch):
