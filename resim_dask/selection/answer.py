@@ -46,9 +46,10 @@ def answer(
     if target == table.choices.group:
         raise InputError(f"--group names the target {target!r}; choose another column")
     if target not in data.names:
-        raise InputError(
-            f"the target {target!r} is constant, or is neither numbers nor classes; choose another"
-        )
+        if table.frame is not None and table.frame[target].nunique() < 2:
+            raise InputError(f"the target {target!r} is constant; choose another")
+        refusal = f"the target {target!r} cannot serve as numbers or classes; choose another."
+        raise InputError(" ".join([refusal, *(note for note in notes if repr(target) in note)]))
     if len(data.names) < 2:
         raise InputError(" ".join([f"no predictor of {target!r} is left.", *notes]))
     if table.covariance:

@@ -6,6 +6,7 @@ import pytest
 from sklearn.datasets import load_wine
 
 from resim_dask.data.table import Table
+from resim_dask.errors import InputError
 from resim_dask.selection.answer import answer
 from resim_dask.selection.methods import make_method
 from resim_dask.selection.simulation import RegressionScenario
@@ -80,6 +81,12 @@ def test_random_walks_do_not_explain_periods(classes):
     walks = np.random.default_rng(0).standard_normal((20, 180, 10)).cumsum(axis=1)
     periods = np.repeat(list(classes), 180 // len(classes))
     assert sum(bool(selected(found(framed(each, periods)))) for each in walks) <= 2
+
+
+def test_a_target_of_too_many_labels_is_refused_with_the_reason():
+    frame = drawn(samples=700).frame.assign(y=[f"town {k % 70}" for k in range(700)])
+    with pytest.raises(InputError, match=r"the target 'y' cannot serve.*more than 64 labels"):
+        found(frame)
 
 
 def test_a_neighbour_does_not_stand_in_for_a_predictors_gaps():
