@@ -82,7 +82,11 @@ def _data(result: "AccuracyEstimate") -> list[str]:
     variables = counted(len(result.graph.names), "variable")
     said = [f"We analysed {counted(result.rows, 'row')} of {variables} ({sorts}){source}."]
     if group := used.get("group"):
-        said.append(f"Rows with the same {group} were not taken for independent.")
+        aware = [
+            each["name"] for each in used["methods"] if each["name"] in ("posterior", "bootstrap")
+        ]
+        who = f"only the {' and the '.join(aware)}" if aware else "no estimate of accuracy"
+        said.append(f"Rows with the same {group} formed groups, which {who} allowed for.")
     if codes := used.get("missing"):
         said.append(f"These codes stood for missing values: {', '.join(codes)}.")
     if used.get("drop_missing"):
@@ -107,7 +111,8 @@ def _learning(result: "AccuracyEstimate") -> list[str]:
         said = [f"A {graph} was given{_file(used['graph'])}."]
         said += [f"Graphs were relearned by {learner}."] * bool(used["iterations"])
     if used["knowledge"]:
-        said.append(f"Background knowledge{_file(used['knowledge'])} constrained the edges.")
+        bound = "edges" if used["graph"] == "learned" else "graphs used to judge the given one"
+        said.append(f"Background knowledge{_file(used['knowledge'])} constrained the {bound}.")
     return said
 
 
@@ -117,8 +122,9 @@ def _judging(result: "AccuracyEstimate") -> list[str]:
         quoted = "posterior" if "posterior" in chosen else "posterior-ideal"
         assumes = ", which assumes no hidden cause, independent rows and exact measurement"
         said.append(
-            f"We estimated its accuracy by scoring it against {len(result.draws):,} graphs drawn "
-            f"from a Bayesian posterior (the method {quoted}{assumes * (quoted != 'posterior')})."
+            f"We estimated the graph's accuracy by scoring it against {len(result.draws):,} graphs "
+            "drawn from a Bayesian posterior "
+            f"(the method {quoted}{assumes * (quoted != 'posterior')})."
         )
         said += _figures(result, quoted)
     again = [

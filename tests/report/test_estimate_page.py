@@ -83,6 +83,20 @@ def test_the_methods_give_the_settings_figures_and_only_the_works_cited():
     assert "given in mine.dot" in paragraph and "learned" not in paragraph and len(works) == 1
 
 
+@pytest.mark.parametrize(
+    ("names", "who"),
+    [
+        (["posterior", "fsim", "bootstrap"], "only the posterior and the bootstrap allowed"),
+        (["posterior-ideal", "fsim"], "no estimate of accuracy allowed"),
+    ],
+)
+def test_the_methods_claim_groups_and_knowledge_only_where_they_counted(names, who):
+    given = {"group": "clinic", "graph": "mine.dot", "knowledge": "k.txt"}
+    settings = small().settings | given | {"methods": [{"name": name} for name in names]}
+    result = replace(small(), settings=settings, draws=None)
+    assert who in pasted(result)[0] and "constrained the edges" not in pasted(result)[0]
+
+
 @pytest.mark.parametrize("name", LEARNERS)
 def test_every_learner_is_described_and_every_citation_listed(name):
     settings = small().settings | {"learner": {"name": name}}
