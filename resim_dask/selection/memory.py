@@ -109,7 +109,7 @@ def _past(values: np.ndarray) -> np.ndarray:
 
 
 def _windows(values: np.ndarray) -> np.ndarray:
-    return np.asarray(_WINDOWS[8 * _WINDOWS <= len(values)])
+    return np.asarray(_WINDOWS[len(values) >= 8 * _WINDOWS])
 
 
 def _mean_before(values: np.ndarray, window: int) -> np.ndarray:
