@@ -19,7 +19,7 @@ from resim_dask.graphs.causes import is_valid
 from resim_dask.sources.families import draw
 from resim_dask.sources.messy import RECIPES, draw_world
 
-SEED = 20_270_104
+SEED = 20_270_105
 FAMILIES = [
     *("linear", "sine", "signed", "weak", "tanh", "non-gaussian", "interaction", "quadratic"),
     *("distorted", "binary", "ordinal", "categorical", "mixed", "signed-gaps", "mixed-gaps"),

@@ -21,6 +21,8 @@ _UNCORRECTED = 0.12
 # It may also have hidden causes that no data can tell from edges. In this share of the draws, each
 # edge has this further chance of being one.
 _WARY, _MIMICKED = 0.1, 0.12
+# Hidden causes act on many pairs of a table or on few: the correlation between pairs in that.
+_HIDDEN_TOGETHER = 0.5
 _PAIRS_AT_ONCE, _CELLS_AT_ONCE = 10_000, 500_000
 
 
@@ -50,6 +52,7 @@ def corrected_draws(
     # Evenly spaced quantiles, so that little depends on the seed.
     evenly = (np.arange(DRAWS) + 0.5) / DRAWS
     shifts = np.array([rng.permutation(ndtri(evenly)) for _ in SPREADS]).T
+    hiding = np.roll(shifts[:, 0], 1)
     nothing = rng.permutation(evenly) < features.nothing
     arrows, confounded = (np.zeros((DRAWS, *shares.shape), np.bool_) for _ in range(2))
     networks = rng.permutation(DRAWS) % len(chances)
@@ -58,13 +61,15 @@ def corrected_draws(
     arrows[kept], networks[kept] = dags[kept % len(dags)], -1
     for network, own in enumerate(chances):
         bars, draws = ndtri(own[:, :2].T), np.flatnonzero((networks == network) & ~nothing)
+        hidden_bars = ndtri(own[:, 3:5].T)
         for some in np.array_split(draws, len(draws) * len(tails) // _CELLS_AT_ONCE + 1):
             base = dags[some % len(dags)]
             forward, backward = base[:, tails, heads], base[:, heads, tails]
             which = np.where(seen, 0, 1)
             bar = _shifted(bars[0], shared[which], shifts[some][:, which])
             joined = _quantiles(forward | backward, ideal_joined, rng) < bar
-            hidden = rng.random(joined.shape) < np.where(joined, own[:, 3], own[:, 4])
+            bar = _shifted(np.where(joined, *hidden_bars), _HIDDEN_TOGETHER, hiding[some, None])
+            hidden = rng.random(joined.shape) < bar
             mimicked = joined & ~required & wary[some, None]
             mimicked[mimicked] = rng.random(np.count_nonzero(mimicked)) < _MIMICKED
             joined &= ~mimicked
@@ -105,7 +110,7 @@ def _quantiles(happened: np.ndarray, chance: np.ndarray, rng: Generator) -> np.n
     return np.where(happened, uniform * chance, chance + uniform * (1 - chance)).clip(0, 1 - 1e-12)
 
 
-def _shifted(bars: np.ndarray, shared: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+def _shifted(bars: np.ndarray, shared: np.ndarray | float, shifts: np.ndarray) -> np.ndarray:
     """A probability, from its normal quantile, given the shift of a one-factor Gaussian copula."""
     return np.asarray(ndtr((bars - np.sqrt(shared) * shifts) / np.sqrt(1 - shared)))
 
