@@ -39,6 +39,9 @@ def _shaken_climbs(fit: Fit, rules: Rules) -> np.ndarray:
     """
     rng, dag = np.random.default_rng(0), extension(search_greedily(fit, rules))
     assert dag is not None
+    # The climbs revisit many more sets of variables than a greedy search does.
+    slots = min(16 * len(fit.cached), 1 << 22)
+    fit = fit._replace(cached_keys=np.zeros(slots, np.int64), cached=np.zeros(slots))
     best, idle = _climb(fit, rules, topological_order(dag), dag), 0
     while idle < _PATIENCE:
         order = best.order.copy()
