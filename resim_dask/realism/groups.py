@@ -51,24 +51,37 @@ def within_groups(data: Dataset, scores: np.ndarray, groups: np.ndarray, finding
 def _named_groups(data: Dataset, scores: np.ndarray) -> tuple[str | None, np.ndarray | None]:
     """A column of whole numbers that tell much about most others, and not by any smooth curve.
 
-    A discrete column is never one: the model can take its levels for causes as they are.
+    A discrete column is one only in a panel. Elsewhere its levels may be causes like any other.
     """
     assert data.rows is not None
     found = []
     for at, (column, values) in enumerate(zip(data.columns, data.rows.T, strict=True)):
-        if column.levels or (values != values.round()).any():
+        if 0 < len(column.levels) < _LEAST_GROUPS or (values != values.round()).any():
             continue
         labels, groups, members = np.unique(values, return_inverse=True, return_counts=True)
         if len(labels) < _LEAST_GROUPS or np.median(members) < _LEAST_MEMBERS:
             continue
         others = np.delete(scores, at, axis=1)
-        waves = np.cos(np.pi * np.outer(groups / len(labels), np.arange(len(labels) // 3)[:8]))
-        others = others - waves @ np.linalg.lstsq(waves, others)[0]
+        if not _is_panel(data.rows, groups):
+            if column.levels:
+                continue
+            waves = np.cos(np.pi * np.outer(groups / len(labels), np.arange(len(labels) // 3)[:8]))
+            others = others - waves @ np.linalg.lstsq(waves, others)[0]
         shared, sureness = _shared(others, groups)
         telling = np.count_nonzero((shared > _NOTABLE) & (sureness > _SURE))
         if telling >= max(2, others.shape[1] / 3):
             found.append((shared.clip(0).sum(), column.name, groups))
     return max(found, key=lambda each: each[:2])[1:] if found else (None, None)
+
+
+def _is_panel(rows: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether some column, like a year, has few values and none twice in one group."""
+    most = 2 * np.bincount(groups).max()
+    for column in rows.T:
+        values, codes = np.unique(column, return_inverse=True)
+        if len(values) <= most and len(np.unique(groups * len(values) + codes)) == len(rows):
+            return True
+    return False
 
 
 def _shared(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -70,3 +70,10 @@ def test_a_cause_with_many_categories_is_no_group():
     effects = pd.DataFrame(rng.normal(size=(30, 3))[codes] + rng.normal(size=(900, 3)))
     data = as_dataset(effects.add_prefix("y").assign(country=[f"c{code}" for code in codes]))
     assert data.kinds["country"] == "categorical" and independent_rows(data).data is data
+
+
+@pytest.mark.parametrize("label", [int, "firm {:.0f}".format])
+def test_a_panel_is_found_however_its_units_are_written(label):
+    frame = pd.DataFrame(np.random.default_rng(1).permutation(panel(np.random.default_rng(0))))
+    data = as_dataset(frame.add_prefix("v").assign(v0=frame[0].map(label)))
+    assert "--group v0" in independent_rows(data).findings[0]
