@@ -76,8 +76,14 @@ def explore(
     browser: Annotated[bool, typer.Option(help="Open the explorer in a browser.")] = True,
 ) -> None:
     """Slice a cube by every coordinate, in a browser. Serves this machine only."""
-    cube = _open(store)
-    from resim_dask.report.explorer import serve
+    from resim_dask.report import cells
+    from resim_dask.report.explorer_server import serve
+    from resim_dask.sweep.cube import read_with_reasons
+    from resim_dask.sweep.location import Location
+
+    def read() -> tuple["xarray.Dataset", list[str]]:
+        cube, reasons = read_with_reasons(Location(store))
+        return cells.started(cube), reasons
 
     def announce(address: str) -> None:
         print(address, flush=True)
@@ -85,7 +91,7 @@ def explore(
         if browser:
             Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
-    serve(cube, port, announce)
+    serve(read, port, announce)
 
 
 def _open(store: str, baseline: str | None = None) -> "xarray.Dataset":

@@ -10,7 +10,7 @@ import yaml
 from markupsafe import Markup
 
 from resim_dask.report import cells, contents, export, tables
-from resim_dask.report.page import Section, Table, write_page
+from resim_dask.report.page import Section, Table, from_template, write_page
 
 _TITLES = {
     "resimulation": "How well is a learned graph's accuracy estimated?",
@@ -37,7 +37,9 @@ def write_report(
     # A case study's result is its table.
     place = 0 if cube.study == "case" else len(sections)
     sections.insert(place, Section("Tables", tables.summary_tables(cube)))
-    sections.append(Section("Job and provenance", _provenance(cube)))
+    sections.append(
+        Section("Job and provenance", [*_provenance(cube), from_template("fit_figures.html")])
+    )
     write_page(
         page, _TITLES.get(cube.study, "How well does each method score?"), sections, _lead(cube)
     )

@@ -10,7 +10,7 @@ from resim_dask.report import cells, colours, strips
 from resim_dask.report.strips import Slice, Strip, place, segments, styled
 
 _BINS, _SMOOTHING = 200, 3
-_RIDGE_HEIGHT, _LEGEND_ROW = 44, 24
+_RIDGE_HEIGHT = 44
 _STATE_COLOURS = {"done": colours.BLUE, "missing": "#D0D4D9", "failed": colours.VERMILION}
 
 
@@ -92,7 +92,7 @@ def points(
             layers,
             xticks,
             ylim,
-            _height(frame),
+            strips.HEIGHT,
             xlabel=xlabel,
             ylabel=ylabel,
             **scale,
@@ -115,7 +115,7 @@ def clouds(data: Slice, facet: str | None) -> hv.Layout:
         xticks = strips.ticks(strip, (0, 0.5, 1), (0, 0.5, 1))
         labels: dict[str, Any] = {"xlabel": "actual accuracy", "ylabel": "estimate"}
         return strips.draw(
-            strip, [diagonal], layers, xticks, (-0.05, 1.05), _height(frame), **labels
+            strip, [diagonal], layers, xticks, (-0.05, 1.05), strips.HEIGHT, **labels
         )
 
     data = data._replace(frame=data.frame.dropna(subset=["actual", "estimate"]))
@@ -141,7 +141,7 @@ def paths(data: Slice, facet: str | None, xlabel: str, ylabel: str) -> hv.Layout
         layers = [_scatter(frame, "mean", "text", size=6, tools=["hover"], hover_tooltips="@text")]
         xticks = strips.ticks(strip, (0, 0.5, 1), marked)
         return strips.draw(
-            strip, lines, layers, xticks, ylim, _height(frame), xlabel=xlabel, ylabel=ylabel
+            strip, lines, layers, xticks, ylim, strips.HEIGHT, xlabel=xlabel, ylabel=ylabel
         )
 
     return strips.stack(map(overlay, parts))
@@ -161,7 +161,7 @@ def curves(data: Slice, facet: str | None, y: str, ylabel: str) -> hv.Layout:
         lines, layers = [_joins(frame, y, 1.5)], [_scatter(frame, y, size=4.5)]
         xticks = strips.ticks(strip, np.log10(marked) / span, marked)
         return strips.draw(
-            strip, lines, layers, xticks, ylim, _height(frame), xlabel="iterations", ylabel=ylabel
+            strip, lines, layers, xticks, ylim, strips.HEIGHT, xlabel="iterations", ylabel=ylabel
         )
 
     return strips.stack(map(overlay, parts))
@@ -259,11 +259,6 @@ def _scatter(frame: pd.DataFrame, y: str, *extra: str, size: float, **look: Any)
     key = frame.drop_duplicates("estimator").set_index("estimator")["colour"].to_dict()
     element = hv.Scatter(columns, "x", list(columns)[1:], datatype=["dictionary"])
     return styled(element, color="estimator", cmap=key, marker="marker", size="size", **look)
-
-
-def _height(frame: pd.DataFrame) -> int:
-    """Bokeh cuts off a legend that is taller than its plot."""
-    return max(strips.HEIGHT, _LEGEND_ROW * frame["estimator"].nunique())
 
 
 def _joins(frame: pd.DataFrame, y: str, width: float) -> pd.DataFrame:

@@ -21,10 +21,11 @@ from resim_dask.report.export import literal, literal_title
 
 PANELS = 4
 MAX_STRIPS = 60
-WIDTH, HEIGHT = 820, 210
+WIDTH, HEIGHT = 760, 210
 # Pixels that a character and a line of a label take, and a panel's margin as a share of its width.
 _CHARACTER, _LINE, _MARGIN = 7.5, 17, 0.07
-_TOOLS = ["box_zoom", "reset", "save"]
+# No zoom: the panels share one axis, so it would lose their names.
+_TOOLS = ["save"]
 NAMES = {
     "AR": "Adjacency recall (AR)",
     "AP": "Adjacency precision (AP)",
@@ -185,8 +186,16 @@ def draw(
         "yticks": _round_ticks(bottom, top),
         "frame_width": width,
         "frame_height": height + band,
-        "legend_position": "right",
-        "legend_opts": {"click_policy": "none", "border_line_color": None, "location": "top"},
+        "legend_position": "bottom",
+        "legend_opts": {
+            "click_policy": "none",
+            "border_line_color": None,
+            "location": "left",
+            "ncols": _legend_columns(strip, width),
+            "padding": 0,
+            "margin": 4,
+            "spacing": 6,
+        },
         "fontsize": {"title": "11pt", "labels": "10pt", "ticks": "9pt", "legend": "9pt"},
         "default_tools": _TOOLS,
         "active_tools": [],
@@ -204,6 +213,12 @@ def round_step(span: float, parts: int) -> float:
     """The smallest of 1, 2 or 5 times a power of ten that covers `span` in so many parts."""
     power = 10.0 ** math.floor(math.log10(span / parts))
     return next(step * power for step in (1, 2, 5, 10) if step * power * parts >= span)
+
+
+def _legend_columns(strip: Strip, width: int) -> int:
+    """As many as fit under the plot. A legend beside it would not fit a notebook."""
+    longest = max(map(len, strip.frame.get("estimator", ())), default=20)
+    return max(1, int(width / (36 + _CHARACTER * longest)))
 
 
 def _wrapped(name: str, width: int) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from resim_dask.errors import look_up
@@ -98,8 +99,12 @@ def _longtable(table: Table, context: str) -> str:
 
 
 def _csv(cube: xr.Dataset) -> str:
+    return as_csv(summary.summarize(cube))
+
+
+def as_csv(frame: pd.DataFrame) -> str:
     # A spreadsheet would run a label that starts like a formula.
-    frame = summary.summarize(cube).replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    frame = frame.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
     return frame.to_csv(index=False, lineterminator="\n").removesuffix("\n")
 
 

@@ -28,6 +28,13 @@ def read_cube(
         return labelled.open_exported(root, chunked)
 
 
+def read_with_reasons(location: Location) -> tuple["xarray.Dataset", list[str]]:
+    """The cube, and why each failed cell failed. An exported copy does not say."""
+    root = open_root(location)
+    stored = Stored.read(location, root) if root is not None and RECORD in root else None
+    return read_cube(location, False, stored), list(stored.reasons().values()) if stored else []
+
+
 def read_status(location: Location) -> dict[str, Any]:
     if (stored := Stored.read(location)) is None:
         raise _nothing_at(location)

@@ -47,14 +47,15 @@ def page():
         assert chromium, "the browser tests need chromium on PATH"
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         page = browser.new_page(viewport={"width": 1440, "height": 1000})
-        page.set_default_timeout(90_000)
+        page.expected_faults = ()
+        page.set_default_timeout(40_000)
         page.route("**/*", guard)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         yield page
         browser.close()
-    assert not faults
+    assert not [each for each in faults if not any(w in str(each) for w in page.expected_faults)]
 
 
 @pytest.fixture(scope="session")

@@ -37,6 +37,18 @@ def test_the_report_draws_every_figure_from_one_file(page, store, tmp_path, stud
         assert figure.evaluate("node => node.scrollWidth <= node.clientWidth")
 
 
+@pytest.mark.parametrize(("width", "media"), [(390, "screen"), (680, "print")])
+def test_nothing_is_clipped_on_a_phone_or_on_paper(page, learners_store, tmp_path, width, media):
+    (path,) = write_report(open_cube(learners_store), tmp_path / "report.html")
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(media=media)
+    page.goto(path.as_uri())
+    page.wait_for_function("document.querySelector('figure > div').style.zoom")
+    boxes = [each.bounding_box() for each in page.locator(".bk-Figure, table").all()]
+    assert len(boxes) > 8 and all(box["x"] + box["width"] <= width for box in boxes)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
 def test_a_selector_changes_what_the_explorer_plots(page, store):
     command = [sys.executable, "-m", "resim_dask", "explore", store, "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
