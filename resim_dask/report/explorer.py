@@ -60,13 +60,13 @@ class Explorer(pn.viewable.Viewer):
             )
         )
         self._axes: Any = None
-        self.show(cube, reasons)
+        self.update(cube, reasons)
 
     def __panel__(self) -> pn.Row:
         body = pn.Column(self.header, self.downloads, self.view, sizing_mode="stretch_width")
         return pn.Row(self.sidebar, body, sizing_mode="stretch_width")
 
-    def show(self, cube: xr.Dataset, reasons: Sequence[str] = ()) -> None:
+    def update(self, cube: xr.Dataset, reasons: Sequence[str] = ()) -> None:
         """Draw a cube, or a later state of it, with the reason of each failed cell."""
         self.cube = cells.checked(cube)
         self.known = summary.outcomes(self.cube)
@@ -119,7 +119,9 @@ class Explorer(pn.viewable.Viewer):
             if self.cube.sizes.get(name, 0) > 1
         }
         selects = [self.plot, *self.options.values()]
-        self._widgets = {f"_{each.label}": each for each in selects} | self.labels | self.ranges
+        self._widgets: dict[str, Any] = (
+            {f"_{each.label}": each for each in selects} | self.labels | self.ranges
+        )
         self._initial = {name: widget.value for name, widget in self._widgets.items()}
         self._restore()
         for name, widget in self._widgets.items():
@@ -135,7 +137,7 @@ class Explorer(pn.viewable.Viewer):
         """An address may be mistyped, or another cube's: whatever does not fit is skipped."""
         with suppress(ValueError, TypeError, AttributeError):
             for name, value in json.loads(self.choice).items():
-                widget = self._widgets.get(name)
+                widget: Any = self._widgets.get(name)
                 if name in self.ranges:
                     widget.value = tuple(value) if isinstance(value, list) else value
                 elif name in self.labels:
@@ -161,8 +163,8 @@ class Explorer(pn.viewable.Viewer):
             self.view[:], drawn = self._draw(topic), True
         except InputError as error:
             self.view[:], drawn = [_html([f"Nothing to plot: {error}."])], False
-        for button in self.downloads:
-            button.disabled = not drawn
+        for button in self.downloads.select(pn.widgets.FileDownload):
+            button.param.update(disabled=not drawn)
 
     def _draw(self, topic: str) -> list[Any]:
         where: dict[str, Any] = {name: widget.value for name, widget in self.labels.items()}
@@ -188,7 +190,7 @@ class Explorer(pn.viewable.Viewer):
             and counts["failed"]
             and chosen.sizes["scenario"] <= plots.MAX_STATUS_ROWS
         ):
-            rows += plots.cell_status(chosen)
+            rows.extend(plots.cell_status(chosen))
         self._figure = hv.Layout(rows).cols(1)
         if (
             "baseline" in self.options

@@ -78,9 +78,8 @@ def _session(latest: _Latest) -> Explorer:
 
     def follow() -> None:
         cube, reasons = latest.get()
-        # A quick --redo leaves the same cells finished, and other times or values in them.
         if _state(cube) != _state(explorer.cube):
-            explorer.show(cube, reasons)
+            explorer.update(cube, reasons)
 
     pn.state.add_periodic_callback(follow, 1000 * _POLL_SECONDS)
     document.js_on_event("connection_lost", CustomJS(code=_DISCONNECTED))

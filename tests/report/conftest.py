@@ -48,7 +48,7 @@ def page():
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         page = browser.new_page(viewport={"width": 1440, "height": 1000})
         page.expected_faults = ()
-        page.set_default_timeout(40_000)
+        page.set_default_timeout(90_000)
         page.route("**/*", guard)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))

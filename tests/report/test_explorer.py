@@ -51,6 +51,8 @@ def test_failed_cells_are_counted_and_drawn_with_their_reasons():
     cube["status"][3:] = 2
     explorer = Explorer(cube, ["it <broke>"] * 108, "not JSON")
     assert "108 failed" in explorer.header.object and "it &lt;broke&gt;" in explorer.header.object
+    explorer.labels["family"].value = ["linear", "sine"]
+    assert heights(explorer) and "108 failed" in str(explorer.file("svg").read())
     explorer.labels["family"].value = ["sine"]
     assert "108 failed" in explorer.view[1].object.opts.get(backend="bokeh").kwargs["title"]
 

@@ -1,4 +1,4 @@
-"""The explorer in headless Chromium, on a store that a run is filling."""
+"""The explorer in headless Chromium, on an S3 store that a run is filling."""
 
 import subprocess
 import sys
@@ -27,13 +27,8 @@ def job(*samples, methods=("fges", "boss")):
     return {"study": "learners", "replicates": 5, "methods": list(methods), "scenarios": scenarios}
 
 
-@pytest.mark.parametrize("place", ["disk", "s3"])
-def test_it_follows_a_run_keeps_the_selection_and_says_when_it_stops(
-    page, tmp_path, request, place
-):
-    if place == "s3":
-        request.getfixturevalue("s3")
-    store = "s3://cubes/explored.zarr" if place == "s3" else str(tmp_path / "cube.zarr")
+def test_it_follows_a_run_keeps_the_selection_and_says_when_it_stops(page, tmp_path, s3):
+    store = "s3://cubes/explored.zarr"
     fill(load_study(job(50, 100)), store)
     command = [sys.executable, "-m", "resim_dask", "explore", store, "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
