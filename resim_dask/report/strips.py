@@ -21,9 +21,9 @@ from resim_dask.report.export import literal, literal_title
 
 PANELS = 4
 MAX_STRIPS = 60
-WIDTH, HEIGHT = 780, 210
+WIDTH, HEIGHT = 760, 210
 # Pixels that a character and a line of a label take, and a panel's margin as a share of its width.
-_CHARACTER, _LINE, _MARGIN = 7.5, 17, 0.07
+_CHARACTER, _LINE, _MARGIN = 7.3, 17, 0.07
 # No zoom: the panels share one axis, so it would lose their names.
 _TOOLS = ["save"]
 NAMES = {
