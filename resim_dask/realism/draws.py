@@ -86,7 +86,9 @@ def corrected_draws(
             ends = np.where(place < bar, [tails[pair], heads[pair]], [heads[pair], tails[pair]])
             firmness = abs(place - bar) + seen[pair] + 2 * one_way[pair] + 4 * required[pair]
             ranked = np.lexsort((-firmness, draw))
-            _add_without_cycles(arrows, some[draw][ranked], *ends[:, ranked].copy(), banned)
+            _add_without_cycles(
+                arrows, some[draw[ranked]], ends[0, ranked], ends[1, ranked], banned
+            )
             twice = rng.random(len(pair)) < own[pair, 2]
             for first, second in (ends[:, twice], ends[::-1, twice]):
                 arrows[some[draw[twice]], first, second] = True

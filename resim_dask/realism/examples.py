@@ -23,7 +23,8 @@ def example(
     settled = banned & banned.T | knowledge.required | knowledge.required.T
     tails, heads = np.nonzero(np.triu(~settled, 1))
     telling = (joined | (features.pairs[..., JOINED] > 0.1))[tails, heads]
-    kept, weights = [], []
+    kept: list[int] = []
+    weights = []
     for among, most in ((telling, _MOST_TELLING), (~telling, SLOTS)):
         chosen = rng.permutation(np.flatnonzero(among))[: min(most, SLOTS - len(kept))]
         kept += chosen.tolist()

@@ -46,13 +46,13 @@ def independent_rows(data: Dataset) -> Rows:
             "counts each once and the learner does not; drop the copies."
         )
         data = _without(data, repeated)
-    if (wild := _wild(data)).any() and _all_vary(data.rows[~wild.any(axis=1)]):
-        names = [name for name, own in zip(data.names, wild.any(axis=0), strict=True) if own]
+    if (wild := _wild(data)).any() and _all_vary(data, far := np.asarray(wild.any(axis=1))):
+        names = [data.names[at] for at in np.flatnonzero(wild.any(axis=0))]
         findings.append(
-            f"The posterior leaves out {counted(wild.any(axis=1).sum(), 'row')} with values far "
+            f"The posterior leaves out {counted(far.sum(), 'row')} with values far "
             f"beyond the rest, as in {min(names)!r}. Check them, or take logarithms."
         )
-        data = _without(data, wild.any(axis=1))
+        data = _without(data, far)
     scores = left = normal_scores(head := _head(data))
     serial = False
     for step in (groups.filtered, series.filtered) if data.size >= _LEAST_ROWS else ():
@@ -88,7 +88,9 @@ def _without(data: Dataset, dropped: np.ndarray) -> Dataset:
     return Dataset(data.columns, len(rows), rows, groups=kept)
 
 
-def _all_vary(rows: np.ndarray) -> bool:
+def _all_vary(data: Dataset, dropped: np.ndarray) -> bool:
+    assert data.rows is not None
+    rows = data.rows[~dropped]
     return bool((np.fmax.reduce(rows) > np.fmin.reduce(rows)).all())
 
 

@@ -124,7 +124,7 @@ def draw_world(
     if happens(0.12):
         values = measuring.with_gaps(values, rng)
     if groups is None and not recipe.runs_in_time and happens(0.04):
-        values = values[:, rng.integers(max(samples // rng.integers(2, 6), 4), size=samples)]
+        values = values[:, rng.integers(max(samples // int(rng.integers(2, 6)), 4), size=samples)]
 
     shuffled, ordered = rng.permutation(variables), rng.random() < 0.4
     values, discrete, pairs = values[shuffled], discrete[shuffled], np.ix_(shuffled, shuffled)

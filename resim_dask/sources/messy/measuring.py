@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from resim_dask.data.dataset import Column
+from resim_dask.data.dataset import Column, Kind
 from resim_dask.sources.messy.noise import log_uniform, standard
 
 
@@ -88,5 +88,5 @@ def as_column(
     if not discrete:
         return Column(name)
     values[seen] = codes if ordered else rng.permutation(len(found))[codes]
-    kind = "binary" if len(found) == 2 else "ordinal" if ordered else "categorical"
+    kind: Kind = "binary" if len(found) == 2 else "ordinal" if ordered else "categorical"
     return Column(name, kind, tuple(map(float, range(len(found)))))
