@@ -89,7 +89,7 @@ class RegressionScenario(Settings):
             columns *= np.sqrt(1 - self.rho)
             columns += np.sqrt(self.rho) * self._normal(rng, 1)
         if self.columns == "log-normal":
-            columns = (np.exp(columns) - np.exp(0.5)) / np.sqrt(np.e**2 - np.e)
+            columns = (np.exp(columns) - np.exp(0.5)) / np.sqrt(np.exp(2) - np.exp(1))
         elif self.columns == "categorical":
             columns = (np.digitize(columns, _QUARTILES) - 1.5) / np.sqrt(1.25)
         y = self._target(columns, rng)

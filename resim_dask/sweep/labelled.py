@@ -29,7 +29,7 @@ def assemble(grid: Grid, arrays: Mapping[str, Any], attrs: Mapping[str, Any]) ->
 
 def open_stored(stored: Stored, chunked: bool) -> xr.Dataset:
     cube = xr.open_dataset(stored, engine=_Engine, cache=not chunked)  # type: ignore[arg-type]
-    cube = cube.drop_encoding()
+    _drop_encoding(cube)
     for name in ("status", "iterations_done"):
         cube[name].load()
     for name in stored.grid.variables if chunked else ():
@@ -49,7 +49,15 @@ def open_exported(root: zarr.Group, chunked: bool) -> xr.Dataset:
     )
     if format_1.METHOD in cube.dims:
         cube = cube.rename({format_1.METHOD: "estimator"})
-    return cube.drop_encoding().assign_attrs(_flat(cube.attrs))
+    _drop_encoding(cube)
+    return cube.assign_attrs(_flat(cube.attrs))
+
+
+def _drop_encoding(cube: xr.Dataset) -> None:
+    """In place, since xarray's own method reads every array in some versions."""
+    cube.encoding = {}
+    for variable in cube.variables.values():
+        variable.encoding = {}
 
 
 def _flat(attrs: Mapping[str, Any]) -> dict[str, Any]:
