@@ -70,7 +70,7 @@ def accuracy_curve(
     curve = Curve(sample, ready, function, asked)
     belief = Beliefs(sample, constraints, seed).of(how)
     work = curve.work(belief, iterations, seed)
-    (simulated,) = spread([work], compiled=ready.compiled, progress=False)
+    (simulated,) = spread([work], compiled=ready.suits_threads(sample), progress=False)
     return curve.table(simulated, belief, first_graph(ready, sample)[0])
 
 

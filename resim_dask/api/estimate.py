@@ -141,7 +141,8 @@ def estimate_accuracy(
         basis = belief or beliefs.of(PosteriorEstimator())
         works.append(predictor.work(basis, count, run.seed))
     options = run.model_dump(include=set(limits))
-    done = spread(works, compiled=ready.compiled, client=client, progress=progress, **options)
+    options["compiled"] = ready.suits_threads(sample)
+    done = spread(works, client=client, progress=progress, **options)
     trials |= {work.name: each for work, each in zip(works, done, strict=True)}
     predicted = None
     if predictor:

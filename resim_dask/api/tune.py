@@ -120,7 +120,7 @@ def tune_learner(
 
     work = Work("tune", partial(_learn, sample, candidates), len(candidates), _joined)
     on_threads = all(each.compiled or each.settings.name == "posterior" for each in candidates)
-    (learned,) = spread([work], compiled=on_threads, progress=False)
+    (learned,) = spread([work], compiled=on_threads and sample.observed is None, progress=False)
     graphs, repairs = zip(*learned, strict=True)
     counts = {graph.matrix.tobytes(): graph.matrix for graph in graphs}
     counts = {key: belief.draws.counts(matrix) for key, matrix in counts.items()}

@@ -75,3 +75,7 @@ class Learner(NamedTuple):
     gaps: bool = True
     # Whether, though not compiled, it takes a covariance matrix.
     covariance: bool = False
+
+    def suits_threads(self, data: Dataset) -> bool:
+        """Gaps are filled largely in Python, where threads would wait on one another."""
+        return self.compiled and data.observed is None

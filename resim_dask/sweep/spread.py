@@ -7,6 +7,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from resim_dask.errors import InputError
 from resim_dask.sweep.progress import Progress
 
@@ -52,6 +54,8 @@ def spread(
     waiting = [_Part(at, work.name, range(work.steps)) for at, work in enumerate(works)]
     total, each = sum(work.steps for work in works), None
     with ExitStack() as stack:
+        # Steps multiply small matrices, which BLAS's own threads slow several times over.
+        stack.enter_context(threadpool_limits(1, "blas"))
         found = _Collector(works, stack.enter_context(Progress(total, progress, noun)))
         if client is None and workers in (None, 1):
             worth = _WORTH_THREADS if compiled else _WORTH_PROCESSES
