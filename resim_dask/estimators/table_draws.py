@@ -1,5 +1,7 @@
 """Resimulated tables with discrete columns or gaps, from the structural model."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from resim_dask.data.dataset import Dataset
@@ -19,7 +21,7 @@ class TableDrawer:
 
     def __init__(self, data: Dataset, graph: np.ndarray) -> None:
         self.data = data
-        self.coded = encode(fill_gaps(data, extension(graph), np.random.default_rng(0)))
+        self.coded = encode(data if data.observed is None else _filled(data, graph.tobytes()))
         # The DAGs of a class share most of their families.
         self.fitted: dict[tuple[int, ...], Node] = {}
 
@@ -62,3 +64,10 @@ class TableDrawer:
         if (family := (child, *parents.tolist())) not in self.fitted:
             self.fitted[family] = fit_node(self.coded, child, parents)
         return self.fitted[family]
+
+
+@lru_cache(maxsize=1)
+def _filled(data: Dataset, graph: bytes) -> Dataset:
+    """Kept, since each block of iterations starts from it and it costs as much as ten of them."""
+    matrix = np.frombuffer(graph, np.bool_).reshape(len(data.names), -1).copy()
+    return fill_gaps(data, extension(matrix), np.random.default_rng(0))
