@@ -76,9 +76,13 @@ def to_matplotlib(plot: Any) -> "Figure":
     """The plot as a matplotlib Figure, with one legend above all its panels."""
     import holoviews.plotting.mpl  # noqa: F401
     from matplotlib import rc_context
-    from matplotlib.collections import PathCollection
+    from matplotlib.collections import PatchCollection, PathCollection
     from matplotlib.figure import Figure
+    from matplotlib.legend import Legend
+    from matplotlib.legend_handler import HandlerPolyCollection
 
+    # Older versions of matplotlib have no key for rectangles.
+    Legend.update_default_handler_map({PatchCollection: HandlerPolyCollection()})
     panels = list(plot) if isinstance(plot, hv.Layout) else [plot]
     rows, columns = plot.shape if isinstance(plot, hv.Layout) else (1, 1)
     with rc_context(_STYLE):
