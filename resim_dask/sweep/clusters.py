@@ -79,7 +79,7 @@ def local_client(
     with (
         dask.config.set(_LOCAL_SETTINGS),
         _main_not_rerun(),
-        _environment_kept(),
+        _environment_kept(processes),
         LocalCluster(
             n_workers=0,
             threads_per_worker=1,
@@ -103,9 +103,20 @@ def local_client(
 
 
 @contextmanager
-def _environment_kept() -> Iterator[None]:
-    """Dask sets its workers' variables, such as OMP_NUM_THREADS, in our own process."""
-    added = set(dask.config.get("distributed.nanny.pre-spawn-environ")) - set(os.environ)
+def _environment_kept(spawning: bool) -> Iterator[None]:
+    """Dask sets its workers' variables, such as OMP_NUM_THREADS, in our own process.
+
+    It does so from another thread, and adding a variable then can crash C code that is reading
+    one. So they are added here first.
+    """
+    unlisted = {"PYTHONHASHSEED": 6640, "__DASK_PARENT_PID": os.getpid()}
+    settings = dask.config.get("distributed.nanny.pre-spawn-environ") | unlisted
+    added = {
+        name: str(value)
+        for name, value in settings.items()
+        if spawning and value is not None and name not in os.environ
+    }
+    os.environ.update(added)
     try:
         yield
     finally:

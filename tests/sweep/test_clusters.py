@@ -1,3 +1,4 @@
+import os
 import re
 import socket
 import subprocess
@@ -169,3 +170,20 @@ def test_a_bad_cluster_file_is_refused(tmp_path, change, words):
     (tmp_path / "bad.yaml").write_text(yaml.safe_dump(cluster))
     with pytest.raises(InputError, match=words):
         read_manifest(tmp_path / "bad.yaml")
+
+
+def test_no_variable_is_added_to_the_environment_while_workers_start(monkeypatch):
+    for name in ("OMP_NUM_THREADS", "PYTHONHASHSEED"):
+        monkeypatch.delenv(name, raising=False)
+    before, added = set(os.environ), []
+    putenv = os.putenv
+
+    def watched(name, value):
+        if os.fsdecode(name) not in os.environ:
+            added.append(threading.current_thread())
+        putenv(name, value)
+
+    monkeypatch.setattr(os, "putenv", watched)
+    with local_client(1):
+        assert added and set(added) == {threading.current_thread()}
+    assert set(os.environ) == before
