@@ -13,6 +13,7 @@ from typing import Any
 import dask
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Security
+from distributed.proctitle import enable_proctitle_on_children
 
 from resim_dask.errors import InputError
 
@@ -109,14 +110,14 @@ def _environment_kept(spawning: bool) -> Iterator[None]:
     It does so from another thread, and adding a variable then can crash C code that is reading
     one. So they are added here first.
     """
-    unlisted = {"PYTHONHASHSEED": 6640, "__DASK_PARENT_PID": os.getpid()}
-    settings = dask.config.get("distributed.nanny.pre-spawn-environ") | unlisted
-    added = {
-        name: str(value)
-        for name, value in settings.items()
-        if spawning and value is not None and name not in os.environ
-    }
-    os.environ.update(added)
+    before = set(os.environ)
+    if spawning:
+        settings = dask.config.get("distributed.nanny.pre-spawn-environ") | {"PYTHONHASHSEED": 6640}
+        for name, value in settings.items():
+            if value is not None:
+                os.environ.setdefault(name, str(value))
+        enable_proctitle_on_children()
+    added = set(os.environ) - before
     try:
         yield
     finally:
