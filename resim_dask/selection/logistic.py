@@ -62,14 +62,6 @@ def return_class(state: np.ndarray, scores: np.ndarray, own: int) -> None:
 
 
 @inline
-def dot(first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
-
-
-@inline
 def _bounded(value: float) -> float:
     value = value if value < _CERTAIN else _CERTAIN
     return value if value > -_CERTAIN else -_CERTAIN
