@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from resim_dask.errors import InputError
+from resim_dask.threads import using_threads
 
 # From what was shipped and some items, yields a value for each item in turn.
 Produce = Callable[[Any, Sequence[Any]], Iterator[Any]]
@@ -35,7 +36,8 @@ def attempts(
     for turn in range(len(items)):
         started = time.perf_counter()
         try:
-            with watch:
+            # Dask has given out the cores already.
+            with watch, using_threads(1):
                 values = values or produce(subject, items[turn:])
                 value, failure = next(values), None
         except (KeyboardInterrupt, Overdue):
