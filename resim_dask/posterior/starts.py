@@ -39,7 +39,7 @@ class Start(NamedTuple):
 
 def start_for(data: Dataset, constraints: Constraints, size: int) -> Start:
     """The required edges alone, or for a dear table of `size` rows, the graph that BOSS finds."""
-    if np.count_nonzero(data.level_counts) * size <= _DEAR_VALUES:
+    if np.maximum(data.level_counts - 1, 0).sum() * size <= _DEAR_VALUES:
         return Start(constraints, constraints.required)
     boss = make_learner(LearnerSettings(name="boss"), Problem(data.columns, data.size, constraints))
     return Start(constraints, boss.search(data), 0.5, 10)
