@@ -34,6 +34,8 @@ _MOST_MULTIPLIED = 12
 # Minus the log prior of one further term, and of the table.
 _TERM_COST = 3.0
 _TABLE_COST = 1.0
+# And of each parent of a table with a row to a cell, which no data could speak against.
+_SPARSE_COST = 4.0
 # The least variance of an effect's estimates, over that of no effect's. At 1, sparse cells would
 # pass for evidence.
 _LEAST_SPREAD = 4.0
@@ -119,7 +121,8 @@ def regress_discrete(
     _collect_cases(design, outcomes, child)
     regression = _regress(design, outcomes, effects)
     if outcomes.tabled:
-        table = _table_evidence(outcomes.logit, design.rows) - _TABLE_COST
+        sparse = outcomes.count * outcomes.logit.cases / design.rows
+        table = _table_evidence(outcomes.logit, design.rows) - _TABLE_COST - _SPARSE_COST * sparse
         if table > regression + outcomes.count * outcomes.typical_slab:
             for own in range(outcomes.count):
                 effects[own] = NO_EFFECT
