@@ -13,6 +13,7 @@ from resim_dask.jit import inline, kernel, step
 from resim_dask.models.linear_gaussian import add_scaled, dot
 from resim_dask.posterior.basis import BAND_ENDS
 from resim_dask.posterior.design import Design, record
+from resim_dask.posterior.groups import group_gain, groups_record, write_codes
 from resim_dask.posterior.noise import KNOTS, SHAPES, log_densities, noise_gain
 from resim_dask.posterior.priors import effect_bin, faintness
 
@@ -59,15 +60,17 @@ _FIT = record(
         ("spare", np.float64, max(_MOST_COLUMNS, KNOTS)),
         ("noise_shapes", np.float64, (SHAPES, KNOTS)),
         ("residuals", np.float32, SHAPE_ROWS),
+        ("groups", groups_record(SHAPE_ROWS)),
         # A running count of multiplications, roughly: a measure of time that is repeatable.
         ("work", np.int64),
     ]
 )
 
 
-def new_fit() -> Fit:
+def new_fit(design: Design) -> Fit:
     fit = np.zeros(1, _FIT)[0]
     fit["noise_shapes"][:] = log_densities()
+    write_codes(design, fit["groups"])
     return fit
 
 
@@ -296,7 +299,9 @@ def _noise_gain(design: Design, fit: Fit) -> float:
     for term in range(fit.used):
         weight: Any = -np.float32(fit.coefficients[term])
         add_scaled(residuals, weight, design.columns[fit.chosen[term]])
-    return noise_gain(residuals, fit.noise_shapes, fit.spare)
+    by_group = group_gain(design, fit.groups, fit.parents[: fit.count], residuals)
+    fit.work += len(residuals) * (8 * (by_group > -np.inf) + 40 * (by_group > 0))
+    return max(by_group, noise_gain(residuals, fit.noise_shapes, fit.spare))
 
 
 @step

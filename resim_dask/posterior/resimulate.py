@@ -53,7 +53,7 @@ class Simulator:
 
     def __init__(self, data: Dataset, posterior: Posterior) -> None:
         self.data, self.posterior, self.design = data, posterior, posterior.design
-        self.fit, self.scale = new_fit(), np.sqrt(self.design.columns.shape[1])
+        self.fit, self.scale = new_fit(self.design), np.sqrt(self.design.columns.shape[1])
         lines = self.design.columns[:: self.design.width][: len(data.names)] * self.scale
         self.rising, self.observed = np.argsort(lines), np.sort(lines)
         self.coded = None if data.rows is None else encode(posterior.data)

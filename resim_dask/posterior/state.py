@@ -79,7 +79,7 @@ def new_target(design: Design, constraints: Constraints, tolls: np.ndarray | Non
     most = min(_MOST_FREE_PARENTS, max(design.rows // 4, 1)) + int(required.max())
     edge_prior, own_tolls = _edge_prior(design.traits["apart"], rules)
     slots = 1 << min(max((200 * variables**2).bit_length(), 12), 20)
-    fit, outcomes, flags = new_fit(), new_outcomes(design), np.zeros(1, np.uint8)
+    fit, outcomes, flags = new_fit(design), new_outcomes(design), np.zeros(1, np.uint8)
     discrete = design.traits["levels"].any()
     return Target(
         design,

@@ -141,7 +141,7 @@ def test_curved_evidence_is_the_marginal_likelihood_of_a_gaussian_process():
     x = rng.normal(size=(200, 3))
     y = np.sin(4 * x[:, 0]) + abs(x[:, 1]) + x[:, 2] + 0.2 * rng.normal(size=200)
     design = make_design(from_rows(np.column_stack([x, y]))).with_traits(shaped=False)
-    fit = new_fit()
+    fit = new_fit(design)
     dag = np.zeros((4, 4), bool)
     dag[:3, 3] = True
     evidence = fit_parents(design, fit, dag, 3)
