@@ -1,20 +1,25 @@
 """Reading and checking tables"""
 
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from benchmarks.bench_estimate import table, write_csv
 from benchmarks.harness import Row, ratio, seconds, within
 from resim_dask.data.build import as_dataset
 from resim_dask.io.tables import read_table
+from resim_dask.threads import cores
 
 
 def run() -> Iterator[Row]:
+    # Arrow obeys OMP_NUM_THREADS, and pandas does not.
+    pa.set_cpu_count(cores())
     with tempfile.TemporaryDirectory() as folder:
         yield from million_rows(Path(folder))
         yield from formats(Path(folder))
@@ -34,15 +39,17 @@ def cohort(rows: int) -> pd.DataFrame:
     return frame.assign(person=[f"P{i:07}" for i in range(rows)], seen=days)
 
 
-def beside(what: str, path: Path, peer: Callable[[Path], object], target: int | None) -> Row:
-    ours = seconds(lambda: read_table(path).checked(), 2)
-    return ratio(
-        f"Read and check {what}",
-        ours,
-        "pandas reads it in",
-        seconds(partial(peer, path), 2),
-        target,
-    )
+def beside(
+    what: str,
+    path: Path,
+    peer: Callable[[Path], object],
+    target: int | None,
+    clock: Callable[[], float] = time.process_time,
+) -> Row:
+    budget = 4 if target else 0.5
+    ours = seconds(lambda: read_table(path).checked(), budget, clock=clock)
+    theirs = seconds(partial(peer, path), budget, clock=clock)
+    return ratio(f"Read and check {what}", ours, "pandas reads it in", theirs, target)
 
 
 def million_rows(folder: Path) -> Iterator[Row]:
@@ -52,6 +59,7 @@ def million_rows(folder: Path) -> Iterator[Row]:
     }.items():
         path = write_csv(make(1_000_000), folder / "million.csv")
         yield beside(f"CSV, a million × 30, {what}", path, pd.read_csv, 1)
+        yield beside("the same, by the clock on all cores", path, pd.read_csv, 1, time.perf_counter)
 
 
 def formats(folder: Path) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from resim_dask.data import order
 from resim_dask.data.dataset import Column, Dataset
@@ -9,7 +10,7 @@ from resim_dask.data.dependence import report, sums_in_table
 from resim_dask.data.draft import Draft
 from resim_dask.data.kinds import are_whole, coded, is_discrete
 from resim_dask.data.labels import Labelled
-from resim_dask.data.screen import MAX_LEVELS
+from resim_dask.data.screen import MAX_LEVELS, for_columns
 from resim_dask.errors import InputError
 from resim_dask.jit import kernel
 from resim_dask.wording import counted, listed
@@ -42,16 +43,31 @@ def assembled(draft: Draft) -> Dataset | None:
         _check_count(draft, len(described))
     rows = None if discrete else draft.block
     if rows is None:
-        rows = np.empty((draft.size, len(described)), order="F")
-        for (name, *_), values in zip(described, rows.T, strict=True):
-            if name in codes:
-                _look_up(codes[name], discrete[name].codes, values)
-            else:
-                values[:] = draft.numbers[name]
+        rows = _laid_out(draft, [column.name for column in described], discrete, codes)
     dataset = Dataset(described, draft.size, rows, groups=_groups(draft))
+    if not draft.gaps():
+        dataset.observed = None
     if for_graph:
         report(sums_in_table(dataset), dataset.names, findings)
     return None if findings.faults else dataset
+
+
+def _laid_out(
+    draft: Draft, names: list[str], discrete: dict[str, Labelled], codes: dict[str, np.ndarray]
+) -> np.ndarray:
+    # Arrow's allocator still has the memory that reading a file freed; numpy's would ask for more.
+    memory = np.frombuffer(pa.allocate_buffer(8 * draft.size * len(names)))
+    rows = memory.reshape(len(names), draft.size).T
+    places = dict(zip(names, rows.T, strict=True))
+
+    def fill(name: str) -> None:
+        if name in codes:
+            _look_up(codes[name], discrete[name].codes, places[name])
+        else:
+            places[name][:] = draft.numbers[name]
+
+    for_columns(fill, names, draft.size)
+    return rows
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from resim_dask.data.checks import UNNAMED, is_identifier_name
 from resim_dask.data.correlation import correlation_of
 from resim_dask.data.dataset import Dataset, continuous_columns
-from resim_dask.data.dependence import explain_dependence, has_full_rank, is_independent
+from resim_dask.data.dependence import is_independent, refuse_dependence
 from resim_dask.data.screen import FAR, screen
 from resim_dask.data.wild import find_wild
 from resim_dask.errors import InputError
@@ -66,8 +66,7 @@ def from_covariance(matrix: np.ndarray, names: Sequence[str], size: int) -> Data
             "no data can have this covariance matrix: it is not symmetric and positive definite; "
             "look for a mistyped or over-rounded entry"
         )
-    if not has_full_rank(correlation):
-        explain_dependence(names, correlation)
+    refuse_dependence(names, correlation)
     return Dataset(continuous_columns(tuple(names)), size, None, (correlation + correlation.T) / 2)
 
 
@@ -100,7 +99,7 @@ def _plain_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray] | None:
         return None
     if not (_is_plain(rows.dtype) and _are_plain_names(names)):
         return None
-    return names, rows.astype(np.float64, copy=False)
+    return names, rows.astype(np.float64, copy=not rows.flags.forc)
 
 
 def _is_plain(dtype: Any) -> bool:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg.blas import dgemv, dsyrk
 
 from resim_dask.data.checks import explain_bad_values
 from resim_dask.graphs.graph import default_names
@@ -13,36 +12,25 @@ from resim_dask.jit import kernel
 _CELLS_PER_BLOCK = 1 << 16
 
 
+@np.errstate(all="ignore")
 def correlation_of(
     rows: np.ndarray, names: Sequence[str] = (), sums: np.ndarray | None = None
 ) -> np.ndarray:
     """`sums` are the columns', if they are known; they are written over."""
-    sums, products = _sums(rows) if sums is None else sums, _products(rows)
+    sums, products = np.ones(len(rows)) @ rows if sums is None else sums, rows.T @ rows
     if _standardise(products, sums, len(rows)):
         return products
     # The means are so large that they cost digits: take them out first, block by block.
     means, height = sums / len(rows), max(_CELLS_PER_BLOCK // len(sums), 1024)
     sums[:], products[:] = 0, 0
-    with np.errstate(all="ignore"):
-        for start in range(0, len(rows), height):
-            block = rows[start : start + height] - means
-            sums += _sums(block)
-            products += _products(block)
-        varies = (products.diagonal() > len(rows) * (1e-13 * means) ** 2).all()
+    for start in range(0, len(rows), height):
+        block = rows[start : start + height] - means
+        sums += np.ones(len(block)) @ block
+        products += block.T @ block
+    varies = (products.diagonal() > len(rows) * (1e-13 * means) ** 2).all()
     if not (varies and _standardise(products, sums, len(rows))):
         explain_bad_values(names or default_names(len(sums)), rows)
     return products
-
-
-def _sums(rows: np.ndarray) -> np.ndarray:
-    by_column = rows.flags.f_contiguous
-    return dgemv(1, rows if by_column else rows.T, np.ones(len(rows)), trans=by_column)
-
-
-def _products(rows: np.ndarray) -> np.ndarray:
-    """Only the lower triangle. On small tables, numpy's way takes twice as long."""
-    by_column = rows.flags.f_contiguous
-    return dsyrk(1, rows if by_column else rows.T, trans=by_column).T
 
 
 @kernel

@@ -59,11 +59,10 @@ class Dataset:
     @cached_property
     def observed(self) -> np.ndarray | None:
         """Size × variables, or None if there is no gap."""
-        if self._correlation is not None:
+        if self._correlation is not None or self.rows is None:
             return None
-        if self.rows is None or not (gaps := np.isnan(self.rows)).any():
-            return None
-        return np.asarray(~gaps)
+        observed: np.ndarray = self.rows == self.rows
+        return None if observed.all() else observed
 
     @property
     def correlation(self) -> np.ndarray:

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
 from resim_dask.data.correlation import correlation_of
 from resim_dask.data.dataset import Dataset
@@ -32,16 +31,18 @@ class Sum(NamedTuple):
     exact: bool = True
 
 
-def has_full_rank(correlation: np.ndarray) -> bool:
-    factor, failed = dpotrf(correlation.T, clean=False)
-    return not failed and min(factor.diagonal().tolist()) ** 2 >= DEPENDENT
-
-
 def is_independent(correlation: np.ndarray, rows: np.ndarray) -> bool:
-    """Quick, for continuous columns without gaps."""
+    """For continuous columns without gaps."""
+    return not _sums_among(correlation, rows, slice(None), False)
+
+
+def _sums_among(
+    correlation: np.ndarray, rows: np.ndarray, chosen: np.ndarray | slice, exact: np.ndarray | bool
+) -> list[Sum]:
+    """The correlations are of the `chosen` columns. The `exact` ones are not rounded."""
     if len(rows) > len(correlation) and _exceeds(correlation, _MOST_ROUNDING + DEPENDENT):
-        return True
-    return not sums_in(correlation, len(rows), _rounding(rows))
+        return []
+    return sums_in(correlation, len(rows), np.where(exact, 0, _rounding(rows)[chosen]))
 
 
 def sums_in(correlation: np.ndarray, size: int, rounding: np.ndarray) -> list[Sum]:
@@ -83,8 +84,8 @@ def sums_in_table(table: Dataset) -> list[Sum]:
     order = np.array([j for _, j in ranked])
     if table.observed is None:
         correlation = table.correlation[np.ix_(order, order)]
-        noise = (0 * levels if levels.all() else np.where(levels > 0, 0, _rounding(rows)))[order]
-        found = [_renumbered(each, order) for each in sums_in(correlation, len(rows), noise)]
+        sums = _sums_among(correlation, rows, order, levels[order] > 0)
+        found = [_renumbered(each, order) for each in sums]
         return [each for each in found if _is_fault(each, levels)]
     found = []
     sample = np.asfortranarray(rows[:: -(-len(rows) // _SEARCH_ROWS)])
@@ -111,18 +112,22 @@ def report(sums: list[Sum], names: Sequence[str], findings: Findings) -> None:
     findings.alike += len(others)
 
 
-def explain_dependence(names: Sequence[str], correlation: np.ndarray) -> NoReturn:
-    """Refuse a matrix that `has_full_rank` did."""
-    findings = Findings()
-    report(sums_in(correlation, 10**9, np.full(len(names), DEPENDENT)), names, findings)
-    findings.refuse()
+def refuse_dependence(names: Sequence[str], correlation: np.ndarray) -> None:
+    """For a matrix without its rows, so that only exact sums can be told."""
+    if sums := sums_in(correlation, 10**9, np.zeros(len(names))):
+        report(sums, names, findings := Findings())
+        findings.refuse()
 
 
 def _exceeds(correlation: np.ndarray, noise: np.ndarray | float) -> bool:
     """Whether every weighted sum of the columns varies by more than its noise."""
     lowered = correlation.copy()
     lowered.ravel()[:: len(lowered) + 1] = 1 - noise
-    return not dpotrf(lowered.T, clean=False, overwrite_a=True)[1]
+    try:
+        np.linalg.cholesky(lowered)
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def _is_fault(found: Sum, levels: np.ndarray) -> bool:
@@ -143,8 +148,8 @@ def _sums_where_complete(rows: np.ndarray, chosen: np.ndarray, levels: np.ndarra
     part, chosen = part[:, varies], chosen[varies]
     if len(chosen) < 2:
         return []
-    noise = np.where(levels[chosen] > 0, 0, _rounding(part))
-    found = (_renumbered(each, chosen) for each in sums_in(correlation_of(part), len(part), noise))
+    sums = _sums_among(correlation_of(part), part, slice(None), levels[chosen] > 0)
+    found = (_renumbered(each, chosen) for each in sums)
     return [each for each in found if _is_fault(each, levels)]
 
 

@@ -11,7 +11,7 @@ from resim_dask.data.choices import Choices
 from resim_dask.data.findings import Findings, exclude_hint
 from resim_dask.data.kinds import are_whole, by_value, is_row_number
 from resim_dask.data.labels import Labelled, as_labelled, number, read_column, without_marks
-from resim_dask.data.screen import CODED, FAR, FEW_VALUES, GAPS, USELESS, screen
+from resim_dask.data.screen import CODED, FAR, FEW_VALUES, GAPS, USELESS, for_columns, screen
 from resim_dask.data.wild import FEW_ROWS, find_wild
 from resim_dask.errors import InputError
 from resim_dask.graphs.names import Columns
@@ -43,6 +43,7 @@ class Draft:
             frame = frame.drop(columns=group)
         self.numbers: dict[str, np.ndarray] = {}
         self.flags: dict[str, int] = {}
+        self._lacking: dict[str, int] = {}
         self.labelled: dict[str, Labelled] = {}
         # The columns of numbers that may be discrete.
         self.few: dict[str, Labelled] = {}
@@ -66,14 +67,19 @@ class Draft:
             # One layout, however the table was read, so that sums round alike.
             self.block = np.asfortranarray(frame.to_numpy(np.float64))
             self.numbers = dict(zip(self.order, self.block.T, strict=True))
-            self.flags = dict(zip(self.order, screen(self.block), strict=True))
+            for name, flags in zip(self.order, screen(self.block), strict=True):
+                self._flag(name, flags)
             return
-        for name, (_, cells) in zip(self.order, frame.items(), strict=True):
-            if cells.dtype.kind in "biuf":
-                self._set(name, cells.to_numpy(np.float64, na_value=np.nan))
-                continue
-            declared = self.declared.get(name)
-            column = read_column(name, cells.array, codes.get(name, ()), declared, self.findings)
+        arrays = {name: cells.array for name, cells in frame.items()}
+
+        def read(name: str) -> tuple[np.ndarray | Labelled | None, Findings]:
+            findings, declared = Findings(), self.declared.get(name)
+            return read_column(
+                name, arrays[name], codes.get(name, ()), declared, findings
+            ), findings
+
+        for name, (column, findings) in for_columns(read, self.order, self.size).items():
+            self.findings.add(findings)
             if isinstance(column, Labelled):
                 self.labelled[name] = column
             elif column is not None:
@@ -81,7 +87,14 @@ class Draft:
 
     def _set(self, name: str, values: np.ndarray) -> None:
         self.numbers[name] = values = np.ascontiguousarray(values)
-        self.flags[name], self.block = screen(values[:, None])[0], None
+        self._flag(name, screen(values[:, None])[0])
+        self.block = None
+
+    def _flag(self, name: str, flags: int) -> None:
+        self.flags[name] = flags
+        self._lacking[name] = (
+            int(np.count_nonzero(np.isnan(self.numbers[name]))) if flags & GAPS else 0
+        )
 
     def _blank(self, codes: dict[str, list[str]], drop_missing: bool) -> None:
         """Make gaps of the codes for a missing value, and of infinite values."""
@@ -100,17 +113,17 @@ class Draft:
                         missing=map(str, np.unique(column[infinite])),
                     )
 
-    def _gaps(self) -> dict[str, np.ndarray]:
-        """Where each column that has any gaps has them."""
-        found = {
-            name: np.isnan(column)
-            for name, column in self.numbers.items()
-            if self.flags[name] & GAPS
-        }
-        for name, column in self.labelled.items():
-            if sum(column.counts) < self.size:
-                found[name] = column.codes < 0
-        return {name: where for name, where in found.items() if where.any()}
+    def gaps(self) -> Counter[str]:
+        """How many each column has, if any."""
+        lacking = Counter(
+            {name: self.size - sum(each.counts) for name, each in self.labelled.items()}
+        )
+        return +Counter({name: self._lacking[name] for name in self.numbers}) + lacking
+
+    def _gap_rows(self, name: str) -> np.ndarray:
+        if name in self.labelled:
+            return self.labelled[name].codes < 0
+        return np.asarray(np.isnan(self.numbers[name]))
 
     def _set_wild_values_aside(self) -> None:
         suspects = {
@@ -122,7 +135,7 @@ class Draft:
         if not (wild := find_wild(suspects, len(self.numbers))):
             return
         rows = wild.rows()
-        if len(rows) <= max(1, FEW_ROWS * self.size) and not self._gaps():
+        if len(rows) <= max(1, FEW_ROWS * self.size) and not self.gaps():
             done = f"Left out {counted(len(rows), 'row')} with wild values"
             self._keep_rows(~np.isin(np.arange(self.size), rows))
         else:
@@ -140,17 +153,18 @@ class Draft:
         """Columns that are all but empty, constant or identifiers. Gives the constant ones."""
         reasons = {
             name: "hardly any row has a value"
-            for name, where in self._gaps().items()
-            if self.size - np.count_nonzero(where) < min(_FEWEST_VALUES, self.size / 2)
+            for name, lacking in self.gaps().items()
+            if self.size - lacking < min(_FEWEST_VALUES, self.size / 2)
         }
         wanted = USELESS | (CODED if self.target is None else 0)
-        self.few = {
-            name: by_value(column)
-            for name, column in self.numbers.items()
+        few = (
+            name
+            for name in self.numbers
             if self.flags[name] & wanted
             or self.declared.get(name, "continuous") != "continuous"
             or is_identifier_name(name)
-        }
+        )
+        self.few = for_columns(lambda name: by_value(self.numbers[name]), few, self.size)
         constant = [name for name, column in self.few.items() if _is_constant(column.labels)]
         constant += [
             name for name, column in self.labelled.items() if sum(map(bool, column.counts)) < 2
@@ -173,17 +187,17 @@ class Draft:
         return len(column.labels) > min(FEW_VALUES, self.size - 1) and are_whole(column.labels)
 
     def _drop_empty_rows(self) -> None:
-        gaps = self._gaps()
+        gaps = self.gaps()
         if not gaps or len(gaps) < len(self.numbers) + len(self.labelled):
             return
-        if (empty := np.logical_and.reduce(list(gaps.values()))).any():
+        if (empty := np.logical_and.reduce(list(map(self._gap_rows, gaps)))).any():
             self.findings.notes.append(f"Skipped {counted(empty.sum(), 'row')} without values.")
             self._keep_rows(~empty)
 
     def _drop_incomplete_rows(self) -> None:
-        if not (gaps := self._gaps()):
+        if not (lacking := self.gaps()):
             return
-        size, lacking = self.size, Counter({name: int(gaps[name].sum()) for name in gaps})
+        size, gaps = self.size, {name: self._gap_rows(name) for name in lacking}
         complete = ~np.logical_or.reduce(list(gaps.values()))
         count = int(complete.sum())
         most = listed((f"{name!r} ({gone:,})" for name, gone in lacking.most_common()), str, 5)

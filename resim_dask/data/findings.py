@@ -37,6 +37,12 @@ class Findings:
         self.exclude += later.exclude
         self.missing += later.missing
 
+    def add(self, later: "Findings") -> None:
+        self.add_faults(later)
+        self.notes += later.notes
+        for reason, names in later.left_out.items():
+            self.left_out.setdefault(reason, []).extend(names)
+
     def all_notes(self) -> tuple[str, ...]:
         gone = (f"Left out {listed(names)}: {why}." for why, names in self.left_out.items())
         return (*gone, *self.notes)

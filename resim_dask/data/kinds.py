@@ -35,30 +35,28 @@ _SCALES = (
 
 def by_value(values: np.ndarray) -> Labelled:
     """Every label occurs."""
-    codes = np.empty(len(values), np.int32)
-    lowest, count = _steps(read_only(values), codes)
-    if count:
-        column = Labelled.of(codes, [lowest + k for k in range(count)], ordered=True)
-        if all(column.counts):
-            return column
+    codes, counts = np.empty(len(values), np.int32), np.zeros(MAX_LEVELS + 1, np.int64)
+    lowest = float(np.fmin.reduce(values))
+    count = _steps(read_only(values), lowest, codes, counts)
+    if count and counts[:count].all():
+        return Labelled(codes, [lowest + k for k in range(count)], counts[:count].tolist(), True)
     codes, labels = pd.factorize(values, sort=True)
     return Labelled.of(codes, labels.tolist(), ordered=True)
 
 
 @kernel
-def _steps(values: np.ndarray, codes: np.ndarray) -> tuple[float, int]:
-    """The lowest value and how many steps of 1 reach the highest, or 0 for any other spacing."""
-    lowest, count = np.inf, 0
-    for value in values:
-        lowest = value if value < lowest else lowest
+def _steps(values: np.ndarray, lowest: float, codes: np.ndarray, counts: np.ndarray) -> int:
+    """How many steps of 1 reach the highest value, or 0 for any other spacing."""
+    count = 0
     for i, value in enumerate(values):
         codes[i] = -1
         if value == value:
             codes[i] = code = int(min(value - lowest, MAX_LEVELS))
             if lowest + code != value:
-                return lowest, 0
+                return 0
+            counts[np.uint64(code)] += 1
             count = max(count, code + 1)
-    return lowest, count
+    return count
 
 
 def are_whole(values: Sequence[float]) -> bool:

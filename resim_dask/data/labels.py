@@ -48,7 +48,7 @@ class Labelled(NamedTuple):
 
     @classmethod
     def of(cls, codes: np.ndarray, labels: Sequence[Any], ordered: bool = False) -> "Labelled":
-        codes, counts = codes.astype(np.int32), np.zeros(len(labels), np.int64)
+        codes, counts = np.require(codes, np.int32, "CW"), np.zeros(len(labels), np.int64)
         _count(codes, counts)
         return cls(codes, labels, counts.tolist(), ordered)
 
@@ -89,6 +89,10 @@ def read_column(
     name: str, cells: Any, codes: Sequence[str], declared: Declared | None, findings: Findings
 ) -> np.ndarray | Labelled | None:
     """From a pandas array, less the `codes` for a missing value. None if it is left out."""
+    if cells.dtype.kind in "biuf":
+        # pandas would look for gaps in numpy's own types, which have none to convert.
+        gap = {} if isinstance(cells, pd.arrays.NumpyExtensionArray) else {"na_value": np.nan}
+        return np.asarray(cells.to_numpy(np.float64, **gap))
     is_category = isinstance(cells.dtype, pd.CategoricalDtype)
     if cells.dtype.kind == "m":
         return np.asarray(cells / pd.Timedelta(days=1), np.float64)

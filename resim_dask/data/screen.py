@@ -1,6 +1,9 @@
 """One quick pass that clears the columns which are plainly continuous, so that only the rest cost
 a closer look."""
 
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
 import numpy as np
 
 from resim_dask.jit import kernel, step
@@ -11,11 +14,14 @@ MAX_LEVELS = 64
 # A column's flags. It may be constant or number the rows; it may be discrete; it may have wild
 # values; it has missing or infinite ones.
 USELESS, CODED, FAR, GAPS = 1, 2, 4, 8
+# From so many rows, a pass over one column is worth a thread.
+_LONG = 100_000
 _LANES = 32
 _FIRST_ROWS = 8
-_BLOCK = 128
+_BLOCK = 64
 # Two bands fit into the least leap that wild.py calls wild, so the leap leaves one empty.
 _BAND = 0.55
+T = TypeVar("T")
 
 
 def screen(rows: np.ndarray, sums: np.ndarray | None = None) -> bytes:
@@ -25,6 +31,16 @@ def screen(rows: np.ndarray, sums: np.ndarray | None = None) -> bytes:
     cells.setflags(write=False)
     _screen(cells, len(rows), by_column, flags, np.empty(len(flags)) if sums is None else sums)
     return flags.tobytes()
+
+
+def for_columns(function: Callable[[str], T], names: Iterable[str], size: int) -> dict[str, T]:
+    """The result for each name; on all cores, if the columns are long."""
+    if size < _LONG:
+        return {name: function(name) for name in names}
+    from resim_dask.threads import on_threads
+
+    names = list(names)
+    return dict(zip(names, on_threads(function, names), strict=True))
 
 
 def read_only(values: np.ndarray) -> np.ndarray:
@@ -144,15 +160,21 @@ def _may_be_wild(
         return True
     farthest = high if high - mean > mean - low else low
     bound, few, before = abs(farthest - mean), most_wild(size), 0
-    while before < few:
-        bound *= _BAND
-        count = first = 0
-        while first < size and count < few:
+    while True:
+        # Four bands in a pass, which mostly ends after a few rows.
+        a, b, c, bound = bound * _BAND, bound * _BAND**2, bound * _BAND**3, bound * _BAND**4
+        past_a = past_b = past_c = past_all = 0
+        for first in range(0, size, _BLOCK):
             for i in range(first, min(first + _BLOCK, size)):
                 value = cells[np.uint64(start + i * stride)]
-                count += (abs(value - mean) > bound) & (value != farthest)
-            first += _BLOCK
-        if count == before:
-            return True
-        before = count
-    return False
+                distance = abs(value - mean) if value != farthest else 0.0
+                past_a += distance > a
+                past_b += distance > b
+                past_c += distance > c
+                past_all += distance > bound
+            if past_all >= few and before < past_a < past_b < past_c < past_all:
+                return False
+        for count in (past_a, past_b, past_c, past_all):
+            if count == before or count >= few:
+                return count == before
+            before = count

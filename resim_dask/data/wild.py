@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.data.screen import FEW_VALUES, is_code, most_wild
+from resim_dask.data.screen import FEW_VALUES, for_columns, is_code, most_wild
 from resim_dask.jit import kernel, step
 from resim_dask.wording import counted, listed
 
@@ -40,10 +40,13 @@ def find_wild(suspects: Mapping[str, np.ndarray], width: int) -> Wild | None:
     """`suspects` are the columns, of `width` in all, that `screen` did not clear."""
     # The more columns, the more chances of a leap.
     surprise = _SURPRISE + math.log(max(1, width / 20))
+    size = len(next(iter(suspects.values()), ()))
+    ranges = for_columns(
+        lambda name: _tame_range(np.sort(suspects[name]), surprise), suspects, size
+    )
     cells, doubtful = {}, {}
     for name, column in suspects.items():
-        ordered = np.sort(column)
-        low, high, doubted = _tame_range(ordered, surprise)
+        low, high, doubted = ranges[name]
         if low > -np.inf or high < np.inf:
             cells[name] = np.flatnonzero((column < low) | (column > high))
         elif doubted == doubted:

@@ -21,6 +21,8 @@ from resim_dask.wording import counted
 # A spreadsheet's error, such as #N/A, is a cell.
 COMMENT = re.compile(r'[ \t]*(?:#(?!N/A|[A-Z/0]+[!?])|//|```|"?sep=.)')
 _TIDY_SEPARATOR = "\x1f"
+# The type that pandas keeps text in.
+_WORDS = pa.large_string()
 
 
 class Rows(NamedTuple):
@@ -46,8 +48,8 @@ def read_cells(
         # Until a mark shows which it is, only whole numbers are safe.
         number = pa.int64() if decimal is None and commas_likely else number
     except InputError:
-        number = pa.string()
-    types = [number if each else pa.string() for each in numeric]
+        number = _WORDS
+    types = [number if each else _WORDS for each in numeric]
     # Every negative number starts like a dash, which costs a tenth of the time.
     marks = [mark for mark in MISSING_MARKS if mark[:1] != "-" or mark in chain(*columns)]
     table = _parse(rows, types, marks, decimal, notes)
@@ -57,7 +59,7 @@ def read_cells(
     unread = [
         j
         for j, column in enumerate(table.columns)
-        if column.type == pa.string() and (not words[j] or _holds(column, b","))
+        if column.type == _WORDS and (not words[j] or _holds(column, b","))
     ]
     frame = pa.table([_with_gaps(each) for each in table.columns], table.column_names).to_pandas()
     if unread and len(frame):
@@ -94,7 +96,7 @@ def _parse(
     with suppress(pa.ArrowInvalid):
         return parsed(pa.BufferReader(tidy), types, plain)
     try:
-        return parsed(pa.BufferReader(tidy), [pa.string()] * len(types), plain)
+        return parsed(pa.BufferReader(tidy), [_WORDS] * len(types), plain)
     except pa.ArrowInvalid as error:
         raise InputError(f"has no readable rows below its names: {error!s:.100}") from None
 
@@ -107,15 +109,16 @@ def _needs_tidying(table: pa.Table) -> bool:
 
 
 def _holds(column: pa.ChunkedArray, *marks: bytes) -> bool:
-    texts = (part.buffers()[2].to_pybytes() for part in column.chunks if part.type == pa.string())
+    texts = (part.buffers()[2].to_pybytes() for part in column.chunks if part.type == _WORDS)
     return any(mark in text for text in texts for mark in marks)
 
 
 def _with_gaps(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if column.type != pa.string():
+    if column.type == pa.int64():
         return column.cast(pa.float64(), safe=False)
-    empty = pc.equal(column, "")
-    return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
+    if column.type != _WORDS or pc.min(pc.binary_length(column)).as_py():
+        return column
+    return pc.if_else(pc.equal(column, ""), None, column)
 
 
 def _tidied(rows: Rows, notes: list[str]) -> memoryview:

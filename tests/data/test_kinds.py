@@ -204,3 +204,19 @@ def test_real_tables_are_taken_with_at_most_one_mend():
         except InputError as error:
             data = prepare(path, **eval(f"dict({str(error).split('In Python: ')[1]})"))[0]
         assert len(data.names) > 2
+
+
+def test_long_columns_are_checked_on_threads_with_the_same_result(frame, rng, monkeypatch):
+    frame = frame.assign(
+        who=[f"P{i}" for i in range(SIZE)],
+        site=rng.choice(["north", "south", "east", None], SIZE),
+        what=[f"note {i}" for i in range(SIZE)],
+        rating=rng.choice([1, 2, 3, 4, np.nan], SIZE),
+    )
+    frame.loc[5, "a"] = -999
+    alone, _, notes = prepare(frame)
+    monkeypatch.setattr("resim_dask.data.screen._LONG", 10)
+    threaded, _, again = prepare(frame)
+    assert again == notes and "'who', 'what'" in notes[0] and "-999" in notes[1]
+    assert threaded.columns == alone.columns
+    np.testing.assert_array_equal(threaded.rows, alone.rows)
