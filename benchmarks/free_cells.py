@@ -41,10 +41,10 @@ def main(cube: str, store: str, replicates: str) -> None:
     from resim_dask import open_cube, run_study
     from resim_dask.report.text import summary_text
     from resim_dask.studies import load_study
-    from resim_dask.sweep.clusters import local_client
+    from resim_dask.sweep.cluster.clients import local_client
 
     paper = load_study("paper")
-    layout = replace(paper.layout(), replicates=int(replicates))
+    layout = replace(paper.layout(), replicates=int(replicates), isolated=lambda _: False)
     real = (
         open_cube(cube, chunked=False).isel(scenario=0, estimator=0, replicate=slice(POOL)).load()
     )

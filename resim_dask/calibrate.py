@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import typer
 
+from resim_dask.cube_terms import DONE
 from resim_dask.realism.calibration import SHIPPED, Calibration
 from resim_dask.realism.fitting import Examples, fit
-from resim_dask.report.cells import DONE
 from resim_dask.studies.running import run_study
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from resim_dask import open_cube
 from resim_dask.cli import app
-from resim_dask.sweep.clusters import local_client
+from resim_dask.sweep.cluster.clients import local_client
 
 ROOT = Path(__file__).parents[1]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from resim_dask.sweep.attempts import attempts
+from resim_dask.sweep.cluster.attempts import attempts
 from resim_dask.threads import cores, on_threads, using_threads
 
 

@@ -78,8 +78,8 @@ def explore(
     """Slice a cube by every coordinate, in a browser. Serves this machine only."""
     from resim_dask.report import cells
     from resim_dask.report.explorer_server import serve
-    from resim_dask.sweep.cube import read_with_reasons
-    from resim_dask.sweep.location import Location
+    from resim_dask.sweep.store.cube import read_with_reasons
+    from resim_dask.sweep.store.location import Location
 
     def read() -> tuple["xarray.Dataset", list[str]]:
         cube, reasons = read_with_reasons(Location(store))

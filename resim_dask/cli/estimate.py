@@ -132,7 +132,7 @@ def estimate(
     with ExitStack() as stack:
         client = None
         if cluster:
-            from resim_dask.sweep.clusters import connect
+            from resim_dask.sweep.cluster.clients import connect
 
             client, workers = stack.enter_context(connect(cluster, workers, wait, note)), None
         result = estimate_accuracy(

@@ -9,7 +9,7 @@ from resim_dask.cli.output import JsonFlag, print_json
 from resim_dask.wording import counted, note
 
 if TYPE_CHECKING:
-    from resim_dask.sweep.plan import Plan
+    from resim_dask.sweep.store.plan import Plan
 
 app = typer.Typer()
 _MOST_LINES = 20
@@ -43,9 +43,9 @@ def run(
     from resim_dask.studies import load_study
     from resim_dask.studies.running import locate
     from resim_dask.sweep import runner
-    from resim_dask.sweep.cube import read_cube, read_status
     from resim_dask.sweep.options import RunOptions
-    from resim_dask.sweep.plan import Plan
+    from resim_dask.sweep.store.cube import read_cube, read_status
+    from resim_dask.sweep.store.plan import Plan
 
     options = RunOptions.parse(
         {
@@ -85,8 +85,8 @@ def status(
     store: Annotated[str, typer.Argument(help="A folder or URL.")], as_json: JsonFlag = False
 ) -> None:
     """Count a store's done, missing and failed cells, and say why each failure failed."""
-    from resim_dask.sweep.cube import read_status
-    from resim_dask.sweep.location import Location
+    from resim_dask.sweep.store.cube import read_status
+    from resim_dask.sweep.store.location import Location
 
     found = read_status(Location(store))
     if as_json:
@@ -125,8 +125,9 @@ def _status_text(found: dict[str, Any]) -> str:
 def _print_plan(plan: "Plan", workers: int | None) -> None:
     from dask.system import CPU_COUNT
 
+    from resim_dask.cube_terms import FAILED
     from resim_dask.sweep.forecast import forecast, run_seconds
-    from resim_dask.sweep.grid import FAILED, scenario_label
+    from resim_dask.sweep.grid import scenario_label
     from resim_dask.sweep.progress import roughly
 
     print(f"{plan.missing:,} of the job's {counted(plan.asked, 'cell')} missing.")

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from resim_dask.cube_terms import CELL, DONE, STATES
 from resim_dask.errors import InputError, look_up
 
-STATES = {"done": 1, "missing": 0, "failed": 2}
-DONE = STATES["done"]
-CELL = ("scenario", "estimator", "replicate")
 _DIMENSIONS = (*CELL, "iteration", "measure", "count", "cause", "effect")
 SOURCES = ("family", "network", "generator")
 _PLAIN = {"hidden": 0, "graph": "uniform"}

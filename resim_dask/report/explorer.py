@@ -17,6 +17,7 @@ import panel as pn
 import param
 import xarray as xr
 
+from resim_dask.cube_terms import CELL
 from resim_dask.errors import InputError
 from resim_dask.report import (
     cells,
@@ -210,7 +211,7 @@ class Explorer(pn.viewable.Viewer):
             return comparison.differences(cells.select(self._within, **where), baseline)
         chosen = cells.select(self._within, **self._where)
         if not cells.tally(chosen)["done"] or self.plot.value == "Cells":
-            return cells.tidy(chosen, {"status": chosen["status"]}, cells.CELL)
+            return cells.tidy(chosen, {"status": chosen["status"]}, CELL)
         return (comparison.timings if self.plot.value == "Time" else summary.summarize)(chosen)
 
 

@@ -6,6 +6,7 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
+from resim_dask.cube_terms import STATES
 from resim_dask.report import cells, colours, strips
 from resim_dask.report.strips import Slice, Strip, place, segments, styled
 
@@ -216,7 +217,7 @@ def states(status: np.ndarray, rows: list[str], methods: list[str], title: str) 
     stop = np.where(following == 0, replicates, following)
     codes = status[changes]
     # One failure among thousands must stay in sight.
-    least = np.where(codes == cells.STATES["failed"], 0.008 * len(methods) * replicates, 0)
+    least = np.where(codes == STATES["failed"], 0.008 * len(methods) * replicates, 0)
     stop = np.maximum(stop, start + least)
     y = len(rows) - 1 - row
     bars = np.column_stack(
@@ -228,7 +229,7 @@ def states(status: np.ndarray, rows: list[str], methods: list[str], title: str) 
             color=_STATE_COLOURS[state],
             line_width=0,
         )
-        for state, code in cells.STATES.items()
+        for state, code in STATES.items()
         if (status == code).any()
     ]
     strip = Strip(title, [""] * len(methods), pd.DataFrame())

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from resim_dask.cube_terms import CELL, DONE
 from resim_dask.errors import InputError
 from resim_dask.report import cells, colours, marks, strips, summary, tables
 from resim_dask.report.strips import Slice
@@ -84,7 +85,7 @@ def estimate_against_actual(
     """A point for each data set, up to 300. A perfect method would lie on the diagonal."""
 
     def statistic(part: xr.Dataset) -> pd.DataFrame:
-        shown = np.flatnonzero((part["status"] == cells.DONE).any(["scenario", "estimator"]))
+        shown = np.flatnonzero((part["status"] == DONE).any(["scenario", "estimator"]))
         part = cells.started(part).isel(replicate=shown[:MAX_POINTS])
         return summary.by_piece(lambda piece: _replicates(piece, "estimate", "actual"), part)
 
@@ -110,7 +111,7 @@ def cell_status(cube: xr.Dataset, **where: Any) -> hv.Layout:
     rows = [
         cells.describe({name: row[name] for name in names}) for row in settings.to_dict("records")
     ]
-    status = cube["status"].transpose(*cells.CELL).values
+    status = cube["status"].transpose(*CELL).values
     title = ", ".join(f"{count:,} {state}" for state, count in cells.tally(cube).items())
     return marks.states(status, rows, cube["estimator"].values.tolist(), title)
 
@@ -224,7 +225,7 @@ def slice_of(
 
 
 def _replicates(cube: xr.Dataset, *names: str) -> pd.DataFrame:
-    return cells.tidy(cube, {name: cube[name] for name in names}, (*cells.CELL, "measure"))
+    return cells.tidy(cube, {name: cube[name] for name in names}, (*CELL, "measure"))
 
 
 def _quantiles(cube: xr.Dataset) -> pd.DataFrame:

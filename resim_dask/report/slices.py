@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import xarray as xr
 
+from resim_dask.cube_terms import DONE
 from resim_dask.report import cells
 
 
@@ -66,7 +67,7 @@ def typical(cube: xr.Dataset) -> list[Any]:
 
 def _settings(cube: xr.Dataset) -> pd.DataFrame:
     """The scenarios that have a finished cell, indexed by position."""
-    started = (cube["status"] == cells.DONE).any(["estimator", "replicate"]).values
+    started = (cube["status"] == DONE).any(["estimator", "replicate"]).values
     return cells.scenarios(cube)[started]
 
 

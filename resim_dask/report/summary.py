@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import ndtri, stdtrit
 
+from resim_dask.cube_terms import CELL, DONE
 from resim_dask.errors import InputError
 from resim_dask.graphs.accuracy import COUNTS, SCORES, scores
 from resim_dask.report import cells
@@ -38,7 +39,7 @@ def _summarize(labelled: xr.Dataset) -> pd.DataFrame:
     # Arithmetic is several times quicker with no labels to align.
     cube = labelled.drop_vars(list(labelled.coords))
     value = cube["value"]
-    columns = {"cells": (cube["status"] == cells.DONE).sum("replicate"), **mean_interval(value)}
+    columns = {"cells": (cube["status"] == DONE).sum("replicate"), **mean_interval(value)}
     if cube.study == "resimulation":
         columns["rmse"] = mean(value**2) ** 0.5
         for name in ("estimate", "actual"):
@@ -84,7 +85,7 @@ def convergence(cube: xr.Dataset) -> pd.DataFrame:
     steps = np.unique(np.geomspace(1, max(total, 1), 13).round().astype(int))
     wanted = [SCORES.index(name) for name in cube["measure"].values]
     enough = max(20, _ITERATIONS_READ // steps[-1])
-    any_done = (cube["status"] == cells.DONE).any(["scenario", "estimator"])
+    any_done = (cube["status"] == DONE).any(["scenario", "estimator"])
     cube = cube.isel(replicate=np.flatnonzero(any_done)[:enough])
     known = cells.finished(cells.started(cube))
     reached = known["iterations_done"].values
@@ -97,7 +98,7 @@ def convergence(cube: xr.Dataset) -> pd.DataFrame:
         valid = (defined > 0) & (steps <= reached[scenario, method, :, None])[..., None]
         np.divide(sums, defined, out=running[scenario, method], where=valid)
     known = known.assign_coords(iterations=steps)
-    estimate = xr.DataArray(running, dims=(*cells.CELL, "iterations", "measure"))
+    estimate = xr.DataArray(running, dims=(*CELL, "iterations", "measure"))
     columns = {"n": estimate.count("replicate"), "mean": mean(estimate)}
     if "actual" in known:
         columns["rmse"] = mean((estimate - known["actual"]) ** 2) ** 0.5

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from resim_dask.cube_terms import DONE
 from resim_dask.report import cells, comparison, summary
 from resim_dask.report.page import Table
 from resim_dask.wording import counted
@@ -63,9 +64,7 @@ def preamble(cube: xr.Dataset) -> list[str]:
 def _cautions(cube: xr.Dataset) -> list[str]:
     def of_finished(name: str) -> np.ndarray:
         parts = cells.pieces(cube) if name in cube else ()
-        found = [
-            p[name].values[p["status"].transpose(*p[name].dims).values == cells.DONE] for p in parts
-        ]
+        found = [p[name].values[p["status"].transpose(*p[name].dims).values == DONE] for p in parts]
         return np.concatenate(found or [np.zeros(0)])
 
     lines = []

@@ -28,11 +28,13 @@ from resim_dask.studies.accuracy_cells import (
     WITH_TRUTH,
     AccuracyJob,
     AccuracyStudy,
-    Functions,
     Learned,
-    name_functions,
 )
 from resim_dask.studies.job import MAX_REPLICATES, Scenarios
+from resim_dask.studies.roster import (
+    Functions,
+    name_functions,
+)
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values
 
 BREAST_CANCER = "breast-cancer"

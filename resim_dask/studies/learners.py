@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator, Field, StrictBool
 
+from resim_dask.cube_terms import CELL
 from resim_dask.data.build import MAX_VARIABLES
 from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError, look_up, naming_field
@@ -16,27 +17,31 @@ from resim_dask.graphs.accuracy import SCORES, count_against, scores, scores_aga
 from resim_dask.graphs.cpdag import cpdag_of, topological_order
 from resim_dask.graphs.graph import Graph
 from resim_dask.graphs.marks import ARROW, CIRCLE, TAIL, as_marks, is_pag
-from resim_dask.learners import learn, make_learner, plug_in
-from resim_dask.learners.base import Learner, LearnerSettings, Problem
-from resim_dask.plugins.functions import fingerprint
+from resim_dask.learners import learn
+from resim_dask.learners.base import LearnerSettings
 from resim_dask.settings import name_and_options
 from resim_dask.sources.families import draw
-from resim_dask.studies.accuracy_cells import PER_CELL, PER_MEASURE, Functions, name_functions
 from resim_dask.studies.job import Job, Scenarios, multiply_out
-from resim_dask.studies.simulations import Drawn, Source, Sources, problem_of, standardised
-from resim_dask.sweep.grid import scenario_label
+from resim_dask.studies.roster import (
+    Functions,
+    Roster,
+    name_functions,
+    problem_of,
+    source_of,
+)
+from resim_dask.studies.simulations import Drawn, Source, Sources, standardised
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
 
 # For the data and the scoring, and for our learners.
 NUMERICS_VERSION = 1
 _VARIABLES = {
-    "score": Variable(PER_MEASURE, "float64", "the learned graph against the truth"),
-    "seconds": Variable(PER_CELL, "float64", "how long the learner took, by the clock"),
-    "cyclic": Variable(PER_CELL, "int8", "1 if the learned graph has a directed cycle"),
+    "score": Variable((*CELL, "measure"), "float64", "the learned graph against the truth"),
+    "seconds": Variable(CELL, "float64", "how long the learner took, by the clock"),
+    "cyclic": Variable(CELL, "int8", "1 if the learned graph has a directed cycle"),
 }
 _GRAPHS = {
     "learned": Variable(
-        (*PER_CELL, "cause", "effect"),
+        (*CELL, "cause", "effect"),
         "int8",
         "the edge's mark at effect: 1 arrow, -1 tail, 2 circle",
     ),
@@ -86,11 +91,10 @@ class LearnersStudy:
         with naming_field("scenarios"):
             self.sources = Sources(job.scenarios, job.seed, folder, given)
         with naming_field("methods"):
-            names = dict.fromkeys(each.name for each in job.methods)
-            self.functions = {name: given.get(name) or plug_in(name, folder) for name in names}
+            self.roster = Roster(job.methods, given, folder)
             problems = {p[:2]: p for p in map(self.sources.problem, self.sources.scenarios)}
-            made = [self._learner(label, p) for label in self.learners for p in problems.values()]
-        self.compiled = all(learner.compiled for learner in made)
+            for learner, problem in product(job.methods, problems.values()):
+                self.roster.make(learner, problem)
         self.widest = max(len(columns) for columns, _ in problems)
         self.room = int(job.keep_graphs)
         if job.keep_graphs is True:
@@ -103,6 +107,7 @@ class LearnersStudy:
 
     def layout(self) -> Layout:
         scenarios, labels = self.sources.scenarios, {"measure": SCORES}
+        compiled = all(each.name in self.roster.compiled for each in self.settings.methods)
         places = [str(place) for place in range(self.room)]
         return Layout(
             scenarios,
@@ -110,17 +115,12 @@ class LearnersStudy:
             self.settings.replicates,
             _VARIABLES | (_GRAPHS if self.room else {}),
             {**labels, **({"cause": places, "effect": places} if self.room else {})},
-            governed=self.sources.governed(scenarios),
-            governed_methods={
-                f"source of {name}": [
-                    label for label, each in self.learners.items() if each.name == name
-                ]
-                for name, own in self.functions.items()
-                if own
-            },
             steps=("draw_data",),
-            isolated={
-                scenario_label(s) for s in scenarios if "generator" in s or not self.compiled
+            isolated=lambda scenario: bool(scenario.get("generator")) or not compiled,
+            governed_scenarios=self.sources.governed(scenarios),
+            governed_methods={
+                source_of(name): [label for label, own in self.learners.items() if own.name == name]
+                for name in self.roster.functions
             },
             defaults=self.sources.defaults(),
         )
@@ -130,27 +130,22 @@ class LearnersStudy:
             **self.settings.model_dump(include={"seed", "against", "standardise"}),
             "numerics version": NUMERICS_VERSION,
             **self.sources.identity(),
-            **{
-                f"source of {name}": fingerprint(own) for name, own in self.functions.items() if own
-            },
+            **self.roster.identity(),
         }
 
     def warm_up(self) -> None:
         """Imports and compiles, which must not count as a learner's time."""
-        tables = [
-            ("linear", 4),
-            *[("categorical", 4), ("mixed", 5), ("mixed-gaps", 10)]
-            * self.sources.has_kinds_or_gaps(),
-        ]
-        wide = [(family, _NARROW + 1) for family, _ in tables] * (self.widest > _NARROW)
-        for family, variables in tables + wide:
+        tables = [("linear", 4)]
+        if self.sources.has_kinds_or_gaps():
+            tables += [("categorical", 4), ("mixed", 5), ("mixed-gaps", 10)]
+        if self.widest > _NARROW:
+            tables += [(family, _NARROW + 1) for family, _ in tables]
+        for turn, (family, variables) in enumerate(tables):
             truth, data = draw(family, variables, 3, 100, np.random.default_rng(0))
-            for name in (name for name, own in self.functions.items() if not own):
-                # Some learners take only some kinds of column.
-                with suppress(InputError):
-                    learner = make_learner(LearnerSettings(name=name), problem_of(data))
-                    if learner.compiled or (family, variables) == tables[0] or name == "posterior":
-                        learn(learner, data)
+            for name in self.roster.ours:
+                # causal-learn has only its imports to do.
+                if not turn or name in (*self.roster.compiled, "posterior"):
+                    learn(self.roster.make(name, problem_of(data)), data)
         _as_class(truth)
 
     def draw_data(self, scenario: Scenario, replicate: int) -> DataSet:
@@ -171,7 +166,7 @@ class LearnersStudy:
         drawn, shared = data_set or self.draw_data(scenario, replicate)
         data = drawn.data
         for request in requests:
-            learner = self._learner(request.method, problem_of(data))
+            learner = self.roster.make(self.learners[request.method], problem_of(data))
             # A copy without statistics, so that no learner profits from another's work.
             fresh = Dataset(data.columns, data.size, data.rows, groups=data.groups)
             started = time.perf_counter()
@@ -184,10 +179,6 @@ class LearnersStudy:
                 codes = np.select([marks == ARROW, marks == TAIL, marks == CIRCLE], [1, -1, 2])
                 cell["learned"] = self._kept(codes, drawn)
             yield {**cell, **shared, "cyclic": np.array(cyclic, np.int8)}
-
-    def _learner(self, label: str, problem: Problem) -> Learner:
-        settings = self.learners[label]
-        return make_learner(settings, problem, self.functions[settings.name])
 
     def _scores(self, drawn: Drawn, graph: np.ndarray) -> np.ndarray:
         if self.settings.against == "cpdag" and not is_pag(graph):

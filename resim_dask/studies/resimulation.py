@@ -19,13 +19,16 @@ from resim_dask.studies.accuracy_cells import (
     WITH_TRUTH,
     AccuracyJob,
     AccuracyStudy,
-    Functions,
     Learned,
-    name_functions,
 )
 from resim_dask.studies.job import Scenarios
-from resim_dask.studies.simulations import Source, Sources, problem_of, recipe_of, standardised
-from resim_dask.sweep.grid import scenario_label
+from resim_dask.studies.roster import (
+    Functions,
+    name_functions,
+    problem_of,
+    source_of,
+)
+from resim_dask.studies.simulations import Source, Sources, recipe_of, standardised
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values
 
 
@@ -43,7 +46,7 @@ class ResimulationStudy(AccuracyStudy):
         with naming_field("scenarios"):
             self.sources = Sources(job.scenarios, job.seed, folder, functions)
         # The shipped learners give the same graph at any scale.
-        self.rescaled = {name for name, own in self.functions.items() if own and job.standardise}
+        self.rescaled = set(self.roster.functions if job.standardise else ())
         self.learners: dict[str, LearnerSettings] = {}
         scenarios = {}
         for each, source in zip(job.scenarios, self.sources.scenarios, strict=True):
@@ -58,14 +61,15 @@ class ResimulationStudy(AccuracyStudy):
 
     def layout(self) -> Layout:
         layout = self.layout_of(self.scenarios, WITH_TRUTH)
-        generated = {scenario_label(each) for each in self.scenarios if "generator" in each}
-        isolated = {*layout.isolated, *generated}
-        return replace(layout, isolated=isolated, defaults=self.sources.defaults())
+        return replace(layout, defaults=self.sources.defaults())
+
+    def is_isolated(self, scenario: Scenario) -> bool:
+        return bool(scenario.get("generator")) or super().is_isolated(scenario)
 
     def identity(self) -> dict[str, Any]:
         identity = super().identity() | self.sources.identity()
         for name in self.rescaled:
-            identity[f"source of {name}"] += " with `standardise: true`"
+            identity[source_of(name)] += " with `standardise: true`"
         return identity
 
     def governed(self, scenarios: Sequence[Scenario]) -> dict[str, list[Scenario]]:
@@ -79,9 +83,8 @@ class ResimulationStudy(AccuracyStudy):
 
     def draw_data(self, scenario: Scenario, replicate: int) -> tuple[np.ndarray, Dataset]:
         truth, _, data, _ = self.sources.draw(scenario, replicate)
-        return truth, standardised(data) if self.settings_of(
-            scenario
-        ).name in self.rescaled else data
+        rescaled = self.settings_of(scenario).name in self.rescaled
+        return truth, standardised(data) if rescaled else data
 
     def learn_graph(
         self, scenario: Scenario, replicate: int, drawn: tuple[np.ndarray, Dataset]
@@ -98,9 +101,9 @@ class ResimulationStudy(AccuracyStudy):
         requests: Sequence[Request],
         learned: Learned | None = None,
     ) -> Iterator[Values]:
-        graph, repaired, shared, sample = learned or self.learn_graph(
-            scenario, replicate, self.draw_data(scenario, replicate)
-        )
+        if learned is None:
+            learned = self.learn_graph(scenario, replicate, self.draw_data(scenario, replicate))
+        graph, repaired, shared, sample = learned
         assert sample is not None
         case = Case(sample, graph, self._learner_of(scenario, sample))
         for request in requests:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from resim_dask.errors import InputError
 from resim_dask.studies import load_study
-from resim_dask.sweep.cube import read_cube
-from resim_dask.sweep.location import Location
 from resim_dask.sweep.options import RunOptions
 from resim_dask.sweep.runner import run
+from resim_dask.sweep.store.cube import read_cube
+from resim_dask.sweep.store.location import Location
 from resim_dask.wording import counted
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from resim_dask.cube_terms import CELL
 from resim_dask.seeds import stream
 from resim_dask.selection.answer import answer
 from resim_dask.selection.methods import make_method
@@ -42,13 +43,12 @@ class SelectionStudy(Job):
     scenarios: Scenarios[RegressionScenario]
 
     def layout(self) -> Layout:
-        dims = ("scenario", "estimator", "replicate")
         unused = None if any(scenario.departures for scenario in self.scenarios) else DEPARTURES
         return Layout(
             scenarios=[each.model_dump(exclude=unused) for each in dict.fromkeys(self.scenarios)],
             methods={method.label: 0 for method in self.methods},
             replicates=self.replicates,
-            variables={name: Variable(dims, "float64", text) for name, text in _MEANINGS.items()},
+            variables={name: Variable(CELL, "float64", text) for name, text in _MEANINGS.items()},
             labels={},
             numerics={method.label: method.numerics_version for method in self.methods},
         )
@@ -92,16 +92,16 @@ class SelectionStudy(Job):
         for request in requests:
             rng = stream(self.seed, setting.identity, replicate, request.method)
             selection = select(methods[request.method], rng)
-            linear = not setting.classes and selection.coefficients.shape == beta.shape
+            model_error = np.nan
+            if not setting.classes and selection.coefficients.shape == beta.shape:
+                model_error = setting.variance_of(selection.coefficients - beta)
             scores = f1_score(truth, selection.models)
             found, selected = (truth & selection.support).sum(), selection.support.sum()
             values = {
                 "f1": scores[selection.chosen],
                 "sensitivity": found / truth.sum() if truth.any() else np.nan,
                 "ppv": found / selected if selected else np.nan,
-                "model_error": setting.variance_of(selection.coefficients - beta)
-                if linear
-                else np.nan,
+                "model_error": model_error,
                 "best_f1": scores.max(),
             }
             yield {name: np.asarray(value, np.float64) for name, value in values.items()}

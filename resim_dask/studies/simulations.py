@@ -18,7 +18,6 @@ from pydantic import (
 from resim_dask.data.build import MAX_VARIABLES, check_size
 from resim_dask.data.dataset import Dataset, continuous_columns
 from resim_dask.errors import InputError, look_up
-from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import default_names
 from resim_dask.learners.base import LearnerSettings, Problem
 from resim_dask.plugins.calls import call, check_options
@@ -29,6 +28,10 @@ from resim_dask.sources.families import FAMILIES, draw_family
 from resim_dask.sources.generators import as_world
 from resim_dask.sources.messy import RECIPES
 from resim_dask.sources.networks import Network, read_network
+from resim_dask.studies.roster import (
+    problem_for,
+    source_of,
+)
 from resim_dask.sweep.protocol import Scenario
 
 # A generator's options become coordinates, beside these names of a cube and of its summary.
@@ -158,11 +161,11 @@ class Sources:
     def identity(self) -> dict[str, Any]:
         own = {name: network.fingerprint() for name, network in self.networks.items()}
         own |= {name: fingerprint(function) for name, function in self.generators.items()}
-        return {f"source of {name}": digest for name, digest in own.items()}
+        return {source_of(name): digest for name, digest in own.items()}
 
     def governed(self, scenarios: Sequence[Scenario]) -> dict[str, list[Scenario]]:
         return {
-            f"source of {name}": [each for each in scenarios if each.get(key) == name]
+            source_of(name): [each for each in scenarios if each.get(key) == name]
             for key, names in (("network", self.networks), ("generator", self.generators))
             for name in names
         }
@@ -176,7 +179,7 @@ class Sources:
             columns = self.networks[recipe["network"]].columns
         else:
             columns = continuous_columns(default_names(recipe["variables"]))
-        return Problem(columns, recipe["samples"], Constraints.none(len(columns)))
+        return problem_for(columns, recipe["samples"])
 
     def has_kinds_or_gaps(self) -> bool:
         plain = {
@@ -234,7 +237,3 @@ def standardised(data: Dataset) -> Dataset:
     spread = np.nanstd(own, axis=0)
     rows[:, continuous] = (own - np.nanmean(own, axis=0)) / np.where(spread > 0, spread, 1)
     return Dataset(data.columns, data.size, rows, groups=data.groups)
-
-
-def problem_of(data: Dataset) -> Problem:
-    return Problem(data.columns, data.size, Constraints.none(len(data.columns)))

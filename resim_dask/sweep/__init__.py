@@ -1,1 +1,4 @@
-"""Runs a grid of cells on Dask into a Zarr cube. Knows nothing of what a cell computes."""
+"""Computes the cells of a study as Dask tasks, and knows nothing of what they mean.
+
+`store` keeps cells and `cluster` runs tasks. The files here turn a study into tasks between them.
+"""

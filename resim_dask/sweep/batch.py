@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from resim_dask.sweep.grid import CELL, Grid
+from resim_dask.cube_terms import CELL
+from resim_dask.sweep.grid import Grid
 from resim_dask.sweep.protocol import Scenario, Values
 
 _MOST_BYTES = 2**22

@@ -6,8 +6,8 @@ import numpy as np
 
 from resim_dask.sweep.batch import Batch, Outcome, most_replicates
 from resim_dask.sweep.graph import FEW_DATA_SETS, Bundle, Cells, blocks_for
-from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.protocol import Values
+from resim_dask.sweep.store.plan import Plan
 
 # What a batch of unmeasured cells counts for, in deciding how many tasks to keep in flight.
 _UNMEASURED_SECONDS = 4.0

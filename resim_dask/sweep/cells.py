@@ -1,4 +1,4 @@
-"""What the tasks of a study do on a worker. Each gets a Shift (host.py), then its inputs."""
+"""What the tasks of a study do on a worker. Each gets a Supervisor (host.py), then its inputs."""
 
 import pickle
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from resim_dask.sweep.attempts import Attempt
+from resim_dask.cube_terms import CELL
 from resim_dask.sweep.batch import Batch, Outcome
-from resim_dask.sweep.grid import CELL, Grid, fill_value
+from resim_dask.sweep.cluster.attempts import Attempt
+from resim_dask.sweep.grid import Grid, fill_value
 from resim_dask.sweep.protocol import Request, Scenario, Values
 
 if TYPE_CHECKING:
-    from resim_dask.sweep.host import Shift
+    from resim_dask.sweep.cluster.host import Supervisor
 
 
 class Subject:
@@ -47,17 +48,19 @@ class Subject:
         return row
 
 
-def step(shift: "Shift", name: str, scenario: Scenario, replicate: int, *last: Attempt) -> Attempt:
+def step(
+    supervisor: "Supervisor", name: str, scenario: Scenario, replicate: int, *last: Attempt
+) -> Attempt:
     """One step of a data set's set-up. Its value stays pickled, so that Dask can weigh it."""
-    return _after(shift, last, partial(_step, name, scenario, _values(last)), [replicate])[0]
+    return _after(supervisor, last, partial(_step, name, scenario, _values(last)), [replicate])[0]
 
 
-def iterate(shift: "Shift", cell: Batch, iterations: range, *learned: Attempt) -> Attempt:
+def iterate(supervisor: "Supervisor", cell: Batch, iterations: range, *learned: Attempt) -> Attempt:
     """A block of one cell's iterations."""
-    return _after(shift, learned, partial(_block, cell, _values(learned)), [iterations])[0]
+    return _after(supervisor, learned, partial(_block, cell, _values(learned)), [iterations])[0]
 
 
-def compute(shift: "Shift", batch: Batch, blocks: int = 0, *inputs: Attempt) -> Outcome:
+def compute(supervisor: "Supervisor", batch: Batch, blocks: int = 0, *inputs: Attempt) -> Outcome:
     """A batch from scratch; or one cell from `blocks` of its iterations, and then its set-up."""
     earlier, learned = batch.earlier, inputs[blocks:]
     if blocks and not any(each.failure for each in inputs):
@@ -69,25 +72,33 @@ def compute(shift: "Shift", batch: Batch, blocks: int = 0, *inputs: Attempt) -> 
         for cell, (replicate, method, stop) in enumerate(cells)
     ]
     produce = partial(_cells, batch.settings, int(batch.stops.max()), _values(learned))
-    return _outcome(_after(shift, inputs, produce, items), sum(each.seconds for each in inputs))
+    return _outcome(
+        _after(supervisor, inputs, produce, items), sum(each.seconds for each in inputs)
+    )
 
 
-def compute_each(shift: "Shift", batches: Sequence[Batch]) -> list[Outcome]:
-    return [compute(shift, batch) for batch in batches]
+def compute_each(supervisor: "Supervisor", batches: Sequence[Batch]) -> list[Outcome]:
+    return [compute(supervisor, batch) for batch in batches]
 
 
 def share(
-    shift: "Shift", steps: Sequence[str], scenario: Scenario, replicates: range, *learned: Attempt
+    supervisor: "Supervisor",
+    steps: Sequence[str],
+    scenario: Scenario,
+    replicates: range,
+    *learned: Attempt,
 ) -> Outcome:
     """Only the values that the methods of each data set share."""
     produce = partial(_shared, () if learned else steps, scenario, _values(learned))
-    return _outcome(_after(shift, learned, produce, replicates), 0)
+    return _outcome(_after(supervisor, learned, produce, replicates), 0)
 
 
-def _after(shift: "Shift", inputs: Sequence[Attempt], produce: Any, items: Any) -> list[Attempt]:
+def _after(
+    supervisor: "Supervisor", inputs: Sequence[Attempt], produce: Any, items: Any
+) -> list[Attempt]:
     """A failure passes down the graph, to the cells that needed the value."""
     failure = next((each.failure for each in inputs if each.failure), None)
-    return [Attempt(failure=failure)] * len(items) if failure else shift.run(produce, items)
+    return [Attempt(failure=failure)] * len(items) if failure else supervisor.run(produce, items)
 
 
 def _values(inputs: Sequence[Attempt]) -> list[Any]:

@@ -10,15 +10,15 @@ from distributed import Client
 from resim_dask.sweep.batch import Outcome
 from resim_dask.sweep.batcher import Batcher
 from resim_dask.sweep.cells import Subject
-from resim_dask.sweep.clusters import connect
-from resim_dask.sweep.executor import KILLED, Executor
+from resim_dask.sweep.cluster.clients import connect
+from resim_dask.sweep.cluster.executor import KILLED, Executor
+from resim_dask.sweep.cluster.shipment import Shipment
 from resim_dask.sweep.graph import Bundle, Cells
-from resim_dask.sweep.location import Location
 from resim_dask.sweep.options import RunOptions
-from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.progress import Progress, roughly
-from resim_dask.sweep.shipment import Shipment
-from resim_dask.sweep.writer import Writer
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.plan import Plan
+from resim_dask.sweep.store.writer import Writer
 from resim_dask.wording import counted
 
 _RESUME = ". Finished cells are stored; run again to resume"
@@ -40,7 +40,7 @@ def compute(
     with ExitStack() as stack:
         if client is None:
             # If every cell runs in a child process, local workers can be threads.
-            processes = len(plan.layout.isolated) < len(plan.layout.scenarios)
+            processes = not all(map(plan.layout.isolated, plan.layout.scenarios))
             where = options.cluster, options.workers, options.wait
             client = stack.enter_context(
                 connect(*where, progress.note, processes=processes, meanwhile=plan.study.warm_up)

@@ -8,10 +8,10 @@ import numpy as np
 
 from resim_dask.sweep.batch import Batch
 from resim_dask.sweep.cells import Subject
+from resim_dask.sweep.cluster.host import forget
+from resim_dask.sweep.cluster.shipment import Shipment
 from resim_dask.sweep.graph import Cells
-from resim_dask.sweep.host import forget
-from resim_dask.sweep.plan import Plan
-from resim_dask.sweep.shipment import Shipment
+from resim_dask.sweep.store.plan import Plan
 
 _BUDGET_SECONDS = 8.0
 _TRIAL_SECONDS = 0.25

@@ -9,9 +9,8 @@ import numpy as np
 
 from resim_dask.sweep import cells
 from resim_dask.sweep.batch import Batch
-from resim_dask.sweep.grid import scenario_label
+from resim_dask.sweep.cluster.shipment import Key, Shipment
 from resim_dask.sweep.protocol import Layout
-from resim_dask.sweep.shipment import Key, Shipment
 
 # Up to so many data sets, each gets a task for every step.
 FEW_DATA_SETS = 32
@@ -33,7 +32,7 @@ class Cells(NamedTuple):
 
     @property
     def isolated(self) -> bool:
-        return scenario_label(self.batch.settings) in self.layout.isolated
+        return self.layout.isolated(self.batch.settings)
 
     def singles(self) -> list["Cells"]:
         seconds = self.seconds / len(self.batch)
@@ -87,9 +86,8 @@ class Bundle(NamedTuple):
         batches = [part.batch for part in self.parts]
         key = shipment.key(_name(batches[0]), batches[0].scenario, int(batches[0].replicates[0]))
         isolated = any(part.isolated for part in self.parts)
-        return {key: shipment.task(key, cells.compute_each, batches, isolated=isolated)}, {
-            key: self
-        }
+        task = shipment.task(key, cells.compute_each, batches, isolated=isolated)
+        return {key: task}, {key: self}
 
 
 def _name(batch: Batch) -> str:

@@ -6,12 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from resim_dask.cube_terms import CELL, DONE, FAILED, MISSING
 from resim_dask.errors import InputError
 from resim_dask.sweep.protocol import Layout, Scenario, Variable
 
-MISSING, DONE, FAILED = 0, 1, 2
-CELL = ("scenario", "estimator", "replicate")
-STATES = {"done": DONE, "missing": MISSING, "failed": FAILED}
 # The store's subgroup for what is no part of the cube: the history, checksums, failures' reasons.
 RECORD = "sweep"
 MAX_CELLS = 50_000_000
@@ -104,12 +102,6 @@ class Grid:
         position = {_key(scenario): index for index, scenario in enumerate(self.scenarios)}
         scenarios = {position[_key(_completed(each, self.defaults))] for each in layout.scenarios}
         return sorted(scenarios), [self.methods.index(method) for method in layout.methods]
-
-    def relabelled(self, layout: Layout) -> Layout:
-        """With `isolated` naming the scenarios as this grid spells them, defaults included."""
-        own = [each for each in layout.scenarios if scenario_label(each) in layout.isolated]
-        places = self.positions(replace(layout, scenarios=own))[0]
-        return replace(layout, isolated={scenario_label(self.scenarios[at]) for at in places})
 
     def coordinates(self) -> dict[str, tuple[str, np.ndarray]]:
         """Each coordinate's dimension and values."""

@@ -11,14 +11,15 @@ import xarray as xr
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import Task, TaskRef
 
+from resim_dask.cube_terms import CELL, DONE, FAILED
 from resim_dask.sweep import cells
 from resim_dask.sweep.batch import Batch, Outcome, most_replicates
+from resim_dask.sweep.cluster.shipment import Key, Shipment
 from resim_dask.sweep.graph import FEW_DATA_SETS, Cells, blocks_for
-from resim_dask.sweep.grid import CELL, DONE, FAILED, Grid, fill_value
-from resim_dask.sweep.labelled import assemble
+from resim_dask.sweep.grid import Grid, fill_value
 from resim_dask.sweep.protocol import Layout, Study, Variable
-from resim_dask.sweep.shipment import Key, Shipment
-from resim_dask.sweep.store import provenance
+from resim_dask.sweep.store.labelled import assemble
+from resim_dask.sweep.store.stored import provenance
 
 # Nothing is measured yet, so the graph is cut to keep about so many threads busy.
 _THREADS = 32
@@ -28,7 +29,6 @@ def lazy_cube(study: Study, timeout: float) -> xr.Dataset:
     """A chunk is one scenario, one method and a block of replicates, and needs no other's tasks."""
     layout = study.layout()
     grid = Grid.of(layout)
-    layout = grid.relabelled(layout)
     shipment = Shipment(cells.Subject(study, grid), timeout)
     size = _block_size(grid)
     blocks = [range(grid.replicates)[at : at + size] for at in range(0, grid.replicates, size)]

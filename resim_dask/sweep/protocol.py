@@ -1,6 +1,6 @@
 """What the sweep needs from a study."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -40,20 +40,19 @@ class Layout:
     # over idle workers, giving each an `earlier` of zeros, and then asks for the whole cell with
     # every iteration in `earlier`.
     divisible: Collection[str] = ()
-    # The scenarios whose values depend on a field of the identity, if not all of them do.
-    governed: Mapping[str, Sequence[Scenario]] = field(default_factory=dict)
     # Each method's numerics version, if not 1. A store holds cells of one version for each.
     numerics: Mapping[str, int] = field(default_factory=dict)
     # The names of the study's methods that set a data set up, if that can be done apart from the
     # cells. Each takes the scenario, the replicate and the last one's result. `compute` may then be
     # given the final result as a fourth argument, whose `shared` has the values without a method.
     steps: Sequence[str] = ()
-    # The labels of the scenarios that run code other than our kernels, which may hang or crash.
-    isolated: Collection[str] = ()
+    # Whether a scenario runs code other than our kernels, which may hang or crash.
+    isolated: Callable[[Scenario], bool] = field(default=lambda _: False)
     # Settings that older stores lack. A scenario without one has the value given here, and a
     # scenario's label names it only at another value. These values may never change.
     defaults: Scenario = field(default_factory=dict)
-    # As `governed`, for fields that only some methods depend on.
+    # For each field of the identity that only some cells depend on: their scenarios, or methods.
+    governed_scenarios: Mapping[str, Sequence[Scenario]] = field(default_factory=dict)
     governed_methods: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from resim_dask.sweep.growth import upgrade
-from resim_dask.sweep.location import Location
 from resim_dask.sweep.options import RunOptions
-from resim_dask.sweep.plan import Plan
 from resim_dask.sweep.protocol import Study
-from resim_dask.sweep.store import Stored
+from resim_dask.sweep.store.growth import upgrade
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.plan import Plan
+from resim_dask.sweep.store.stored import Stored
 from resim_dask.wording import note
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def run(
     if (plan := Plan.make(study, location, options.redo)).missing:
         # Imported late, since a finished job needs no cluster.
         from resim_dask.sweep.feeder import compute
-        from resim_dask.sweep.lock import writer_lock
+        from resim_dask.sweep.store.lock import writer_lock
 
         with writer_lock(location) as check_lock:
             if (plan := Plan.make(study, location, options.redo)).missing:

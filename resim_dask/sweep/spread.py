@@ -1,21 +1,19 @@
 """Run a few named pieces of work here, on threads or on Dask workers, with the same result."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from threadpoolctl import threadpool_limits
-
 from resim_dask.errors import InputError
 from resim_dask.sweep.progress import Progress
+from resim_dask.threads import cores, one_blas_thread, using_threads
 
 if TYPE_CHECKING:
-    from resim_dask.sweep.attempts import Attempt
-    from resim_dask.sweep.host import Shift
-    from resim_dask.sweep.shipment import Key, Shipment
+    from resim_dask.sweep.cluster.attempts import Attempt
+    from resim_dask.sweep.cluster.host import Supervisor
+    from resim_dask.sweep.cluster.shipment import Key, Shipment
 
 # The seconds of work that must be left before threads, or processes, repay their start.
 _WORTH_THREADS, _WORTH_PROCESSES = 0.5, 10.0
@@ -55,18 +53,18 @@ def spread(
     total, each = sum(work.steps for work in works), None
     with ExitStack() as stack:
         # Steps multiply small matrices, which BLAS's own threads slow several times over.
-        stack.enter_context(threadpool_limits(1, "blas"))
+        stack.enter_context(one_blas_thread())
         found = _Collector(works, stack.enter_context(Progress(total, progress, noun)))
         if client is None and workers in (None, 1):
             worth = _WORTH_THREADS if compiled else _WORTH_PROCESSES
-            each = _run_while_quick(works, waiting, found, worth, workers or _cores())
+            each = _run_while_quick(works, waiting, found, worth, workers or cores())
         if not waiting:
             return found.results
         if client is None and not compiled:
-            from resim_dask.sweep.clusters import local_client
+            from resim_dask.sweep.cluster.clients import local_client
 
             client = stack.enter_context(local_client(workers, processes=False))
-        threads = max(1, sum(client.nthreads().values())) if client else workers or _cores()
+        threads = max(1, sum(client.nthreads().values())) if client else workers or cores()
         parts = [p for part in waiting for p in _split(part, works[part.work], threads, each)]
         if client:
             parts = [part._replace(isolated=not compiled) for part in parts]
@@ -129,7 +127,7 @@ class _Collector:
 
 
 def _run_while_quick(
-    works: Sequence[Work], waiting: list[_Part], found: _Collector, worth: float, cores: int
+    works: Sequence[Work], waiting: list[_Part], found: _Collector, worth: float, threads: int
 ) -> float | None:
     """Run ever larger parts here, until the rest is better spread. Gives a step's seconds."""
     size, warm = 1, False
@@ -147,7 +145,7 @@ def _run_while_quick(
         # The first step also pays for imports and compiling, so its time says little.
         if not warm:
             found.restart_clock(1)
-        elif cores > 1 and each * (found.meter.total - found.meter.done - whole) > worth:
+        elif threads > 1 and each * (found.meter.total - found.meter.done - whole) > worth:
             return each
         size, warm = size * 8 if warm else 1, True
     return None
@@ -166,16 +164,20 @@ def _on_threads(
 ) -> Generator[tuple[_Part, Any], None, None]:
     from multiprocessing.pool import ThreadPool
 
+    def run(part: _Part) -> tuple[_Part, Any]:
+        with using_threads(1):
+            return part, works[part.work].run(part.steps, None)
+
     # Unlike an executor's, this pool's threads do not hold up Ctrl-C.
     with ThreadPool(min(threads, len(parts))) as pool:
-        yield from pool.imap_unordered(lambda part: (part, next(_produce(works, [part]))), parts)
+        yield from pool.imap_unordered(run, parts)
 
 
 def _on_dask(
     works: Sequence[Work], parts: list[_Part], client: Any, timeout: float, wait: float
 ) -> Generator[tuple[_Part, Any], None, None]:
-    from resim_dask.sweep.executor import KILLED, Executor
-    from resim_dask.sweep.shipment import Shipment
+    from resim_dask.sweep.cluster.executor import KILLED, Executor
+    from resim_dask.sweep.cluster.shipment import Shipment
 
     supply = iter(parts)
     with Executor(client, Shipment([w._replace(join=None) for w in works], timeout), wait) as run:
@@ -186,13 +188,9 @@ def _on_dask(
                 yield part, attempt.value
 
 
-def _attempt(shift: "Shift", part: _Part) -> "Attempt":
-    return shift.run(_produce, [part])[0]
+def _attempt(supervisor: "Supervisor", part: _Part) -> "Attempt":
+    return supervisor.run(_produce, [part])[0]
 
 
 def _produce(works: Sequence[Work], parts: Sequence[_Part]) -> Iterator[Any]:
     return (works[part.work].run(part.steps, None) for part in parts)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

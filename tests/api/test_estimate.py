@@ -12,7 +12,7 @@ from resim_dask.graphs.knowledge import Tier, breaches
 from resim_dask.io.knowledge_files import read_knowledge
 from resim_dask.sources.families import simulate
 from resim_dask.sweep import spread
-from resim_dask.sweep.clusters import local_client
+from resim_dask.sweep.cluster.clients import local_client
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 TRUTH = Graph.from_edges([("a", "c"), ("b", "c"), ("c", "d"), ("e", "---", "f")])

@@ -8,7 +8,7 @@ import xarray as xr
 from resim_dask import InputError, open_cube, study_graph
 from resim_dask.report.text import summary_text
 from resim_dask.studies import load_study
-from resim_dask.sweep import writer
+from resim_dask.sweep.store import writer
 from tests.sources.test_networks import BIF, gaussian
 from tests.sweep.support import fill, status_of
 

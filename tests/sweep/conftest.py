@@ -1,8 +1,8 @@
 import pytest
 
 from resim_dask import run_study
-from resim_dask.sweep import host
-from resim_dask.sweep.clusters import local_client
+from resim_dask.sweep.cluster import host
+from resim_dask.sweep.cluster.clients import local_client
 from tests.sweep.support import THOROUGH
 
 

@@ -15,14 +15,14 @@ import numpy as np
 import xarray as xr
 
 from resim_dask import InputError
-from resim_dask.sweep.attempts import attempts
 from resim_dask.sweep.batcher import Batcher
 from resim_dask.sweep.cells import Subject, compute
-from resim_dask.sweep.cube import read_status
-from resim_dask.sweep.location import Location
-from resim_dask.sweep.plan import Plan
+from resim_dask.sweep.cluster.attempts import attempts
 from resim_dask.sweep.protocol import Request
-from resim_dask.sweep.writer import Writer
+from resim_dask.sweep.store.cube import read_status
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.plan import Plan
+from resim_dask.sweep.store.writer import Writer
 from tests.sweep.toy import VARIABLES
 
 ROOT = Path(__file__).parents[2]
@@ -30,7 +30,7 @@ THOROUGH = bool(os.environ.get("RESIM_THOROUGH"))
 _DRIVER = """
 import pickle, signal, sys
 from resim_dask import run_study
-from resim_dask.sweep import writer
+from resim_dask.sweep.store import writer
 # Always writing, so that a kill is likely to land in a write.
 writer._FIRST_FLUSH_SECONDS = writer._FLUSH_SECONDS = 0.02
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -92,10 +92,10 @@ def fill(study, store, batches=None, redo=()):
     location = Location(store)
     plan = Plan.make(study, location, redo)
     batcher, subject = Batcher(plan, 1.0), Subject(study, plan.grid)
-    shift = SimpleNamespace(run=lambda produce, items: list(attempts(produce, subject, items)))
+    supervisor = SimpleNamespace(run=lambda produce, items: list(attempts(produce, subject, items)))
     with closing(Writer(location, plan, lambda: None)) as writer:
         for lot in islice(iter(lambda: batcher.next(1), None), batches):
-            outcome = compute(shift, lot.batch)
+            outcome = compute(supervisor, lot.batch)
             batcher.measure(lot.batch, outcome)
             writer.add(lot.batch, outcome)
 

@@ -7,10 +7,10 @@ from distributed import get_task_stream
 from resim_dask import run_study, study_graph
 from resim_dask.sweep.batch import Outcome
 from resim_dask.sweep.batcher import Batcher
-from resim_dask.sweep.executor import Executor
+from resim_dask.sweep.cluster.executor import Executor
 from resim_dask.sweep.forecast import forecast, run_seconds
-from resim_dask.sweep.location import Location
-from resim_dask.sweep.plan import Plan
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.plan import Plan
 from tests.sweep.support import assert_right, logged, status_of
 from tests.sweep.toy import Toy
 

@@ -13,9 +13,9 @@ import yaml
 from distributed import Client, LocalCluster, Security
 
 from resim_dask import InputError, open_cube, run_study
-from resim_dask.sweep import host, shipment
-from resim_dask.sweep.clusters import local_client
-from resim_dask.sweep.manifest import read_manifest
+from resim_dask.sweep.cluster import host, shipment
+from resim_dask.sweep.cluster.clients import local_client
+from resim_dask.sweep.cluster.manifest import read_manifest
 from tests.sweep.support import ROOT, assert_right
 from tests.sweep.toy import Toy
 
@@ -133,7 +133,7 @@ def test_a_script_needs_no_main_guard_and_its_own_code_travels_by_value(store, t
     script = f"""
 import sys; sys.path.append({str(ROOT)!r})
 from resim_dask import run_study
-from resim_dask.sweep.clusters import local_client
+from resim_dask.sweep.cluster.clients import local_client
 from tests.sweep.toy import Toy
 print("started")
 class Mine(Toy):

@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 from resim_dask import InputError, open_cube
-from resim_dask.sweep import checksums
+from resim_dask.sweep.store import checksums
 from tests.sweep.support import DAMAGE, THOROUGH, assert_right, fill, logged, status_of
 from tests.sweep.toy import VARIABLES, Toy
 

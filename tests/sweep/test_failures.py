@@ -10,10 +10,10 @@ import pytest
 
 from resim_dask import InputError, open_cube, run_study
 from resim_dask.studies import load_study
-from resim_dask.sweep.clusters import local_client
-from resim_dask.sweep.location import Location
+from resim_dask.sweep.cluster.clients import local_client
 from resim_dask.sweep.protocol import Request
-from resim_dask.sweep.store import Stored
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.stored import Stored
 from tests.sweep.support import (
     THOROUGH,
     assert_right,
@@ -160,6 +160,24 @@ def test_during_a_run_readers_see_whole_cells_writers_are_refused_and_ctrl_c_kee
     assert before <= count_done(store) < 2400
     toy = toy.but(pause=0, faults={})
     assert_right(run(toy), toy)
+
+
+def test_a_learner_that_holds_the_interpreters_lock_ends_with_a_killed_driver(store):
+    toy = Toy((1,), ("once",), replicates=1, faults={(1, "once", 0): "hang with the GIL"})
+
+    def spinning():
+        return any(child.cpu_times().user > 1.5 for child in process.children())
+
+    with start_driver(toy, store, workers=1) as driver:
+        process = psutil.Process(driver.pid)
+        wait_until(spinning)
+        children = process.children(recursive=True)
+    try:
+        wait_until(lambda: gone(children), 10)
+    finally:
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
 
 
 def test_killed_drivers_and_workers_leave_a_store_that_resumes(run, store, tmp_path):

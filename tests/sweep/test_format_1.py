@@ -14,8 +14,8 @@ import xarray as xr
 
 from resim_dask import InputError, open_cube, run_study
 from resim_dask.studies import load_study, shipped_jobs
-from resim_dask.sweep.growth import upgrade
-from resim_dask.sweep.location import Location
+from resim_dask.sweep.store.growth import upgrade
+from resim_dask.sweep.store.location import Location
 from tests.sweep.support import DAMAGE, ROOT, THOROUGH, assert_right, contents, fill, status_of
 from tests.sweep.toy import Toy
 
@@ -23,9 +23,9 @@ HERE = Path(__file__).parent
 # Forks a run for each number, and kills it with SIGKILL just before that write.
 _KILLER = """
 import itertools, os, shutil, signal, sys, zarr
-from resim_dask.sweep.growth import upgrade
-from resim_dask.sweep.location import Location
-import resim_dask.sweep.lock
+from resim_dask.sweep.store.growth import upgrade
+from resim_dask.sweep.store.location import Location
+import resim_dask.sweep.store.lock
 put = zarr.storage._local._put
 for fatal in itertools.count(1, int(sys.argv[2])):
     store = shutil.copytree(sys.argv[1], f"{sys.argv[1]}-{fatal}.killed")

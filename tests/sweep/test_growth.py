@@ -12,9 +12,9 @@ import xarray as xr
 import zarr
 
 from resim_dask import InputError, open_cube, run_study
-from resim_dask.sweep import writer
-from resim_dask.sweep.location import Location
-from resim_dask.sweep.plan import Plan
+from resim_dask.sweep.store import writer
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.plan import Plan
 from tests.sweep.support import (
     THOROUGH,
     assert_right,

@@ -8,8 +8,8 @@ import os
 import pytest
 
 from resim_dask import InputError
-from resim_dask.sweep.location import Location
-from resim_dask.sweep.lock import writer_lock
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.lock import writer_lock
 from tests.sweep.support import assert_right
 from tests.sweep.toy import Toy
 

@@ -5,8 +5,8 @@ import uuid
 import pytest
 
 from resim_dask import InputError, open_cube
-from resim_dask.sweep import lock
-from resim_dask.sweep.location import Location
+from resim_dask.sweep.store import lock
+from resim_dask.sweep.store.location import Location
 from tests.sweep.support import assert_right, status_of
 from tests.sweep.toy import Toy
 

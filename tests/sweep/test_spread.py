@@ -10,8 +10,8 @@ import pytest
 from distributed import Client, Nanny
 
 from resim_dask import InputError
-from resim_dask.sweep import host
 from resim_dask.sweep import spread as module
+from resim_dask.sweep.cluster import host
 from resim_dask.sweep.spread import Work, spread
 from tests.sweep.support import wait_until
 
@@ -38,13 +38,13 @@ def test_every_way_gives_the_same_results(client, monkeypatch):
     assert spread(WORKS, compiled=False, client=client) == expected
     assert not host._hosts
     monkeypatch.setattr(module, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(module, "_cores", lambda: 2)
+    monkeypatch.setattr(module, "cores", lambda: 2)
     assert spread(WORKS, compiled=True) == expected
 
 
 def test_quick_work_stays_here_and_slow_work_leaves(monkeypatch):
     works = [Work("where", lambda *_: threading.get_ident())] * 6
-    monkeypatch.setattr(module, "_cores", lambda: 2)
+    monkeypatch.setattr(module, "cores", lambda: 2)
     assert set(spread(works, compiled=True)) == {threading.get_ident()}
     monkeypatch.setattr(module, "_WORTH_THREADS", 0)
     assert threading.get_ident() not in spread(works, compiled=True)[2:]

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from resim_dask.cube_terms import CELL
 from resim_dask.seeds import stream
-from resim_dask.sweep.grid import CELL, scenario_label
 from resim_dask.sweep.protocol import Layout, Variable
 
 VARIABLES = {
@@ -55,7 +55,7 @@ class Toy:
             divisible=("free",),
             numerics=self.numerics,
             steps=("draw_level",),
-            isolated={scenario_label(each) for each in scenarios if each["size"] in faulty},
+            isolated=lambda scenario: scenario["size"] in faulty,
         )
 
     def job(self):

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from resim_dask.cube_terms import DONE, STATES
 from resim_dask.errors import InputError
-from resim_dask.sweep.grid import DONE, RECORD, STATES
-from resim_dask.sweep.location import Location
-from resim_dask.sweep.store import Stored, open_root
+from resim_dask.sweep.grid import RECORD
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.stored import Stored, open_root
 
 if TYPE_CHECKING:
     import xarray
@@ -18,7 +19,7 @@ def read_cube(
 ) -> "xarray.Dataset":
     """`stored` spares checking the store again."""
     # Imported late, since `resim status` needs no xarray.
-    from resim_dask.sweep import labelled
+    from resim_dask.sweep.store import labelled
 
     if (root := open_root(location)) is None:
         raise _nothing_at(location)

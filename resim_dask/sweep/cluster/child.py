@@ -6,21 +6,26 @@ of the pipes are here: `Child` for the worker, and `serve` for the process.
 
 import os
 import pickle
-import queue
 import signal
 import subprocess
 import sys
-import threading
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+import psutil
+
 from resim_dask.errors import InputError
-from resim_dask.sweep.attempts import attempts, prepared
+from resim_dask.sweep.cluster.attempts import attempts, prepared
 
 _ONE_THREAD = {
     f"{library}_THREADS": "1"
     for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "VECLIB_MAXIMUM")
 }
+# Leads the child's process group, and kills it when the pipe from the worker closes, however the
+# worker ends. A thread of the child could not, since a user's code may hold the interpreter's lock.
+_GUARD = "import os; os.read(0, 1); os.killpg(os.getpid(), 9)"
 
 
 class Died(Exception):
@@ -30,14 +35,18 @@ class Died(Exception):
 class Child:
     def __init__(self) -> None:
         path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
+        # Outside the terminal's group, since Ctrl-C is the driver's to handle.
+        self._guard = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _GUARD], stdin=subprocess.PIPE, process_group=0
+        )
         self.process: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD | {"PYTHONPATH": path},
-            # Ctrl-C is the driver's to handle.
-            start_new_session=True,
+            process_group=self._guard.pid,
         )
+        _show_on_dashboard(self.process.pid)
 
     def send(self, message: Any) -> None:
         # If it has died, `receive` says so.
@@ -60,14 +69,38 @@ class Child:
     def kill(self) -> None:
         """With its whole group: a plug-in may have started programs, which hold the pipe open."""
         with suppress(OSError, AttributeError):
-            os.killpg(self.process.pid, signal.SIGKILL)
+            os.killpg(self._guard.pid, signal.SIGKILL)
         self.process.kill()
+        self._guard.kill()
 
     def close(self) -> int:
         self.kill()
-        with suppress(OSError), self.process:
+        with suppress(OSError), self._guard, self.process:
             pass
         return int(self.process.wait())
+
+
+def _show_on_dashboard(pid: int) -> None:
+    """Dask measures only a worker's own process, but shows any further metrics that it has."""
+    from distributed import get_worker
+
+    with suppress(ValueError, psutil.Error):
+        metrics: dict[str, Any] = get_worker().metrics
+        if "learner_cpu" not in metrics:
+            children: list[psutil.Process] = []
+            metrics["learner_cpu"] = partial(_total, children, psutil.Process.cpu_percent)
+            metrics["learner_memory"] = partial(_total, children, lambda p: p.memory_info().rss)
+        metrics["learner_cpu"].args[0].append(psutil.Process(pid))
+
+
+def _total(children: list[psutil.Process], measure: Callable[[Any], float], _worker: Any) -> float:
+    total = 0.0
+    for child in children[:]:
+        try:
+            total += measure(child)
+        except psutil.Error:
+            children.remove(child)
+    return total
 
 
 def serve() -> None:
@@ -76,33 +109,24 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-
-    def listen() -> None:
-        """The pipe closes when the worker ends, however it ends; then stop, even in mid-cell."""
-        with suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                inbox.put(pickle.load(source))
-        os._exit(0)
 
     def send(message: Any) -> None:
-        try:
-            sink.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
-            sink.flush()
-        except OSError:
-            os._exit(0)
+        sink.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+        sink.flush()
 
-    threading.Thread(target=listen, daemon=True).start()
-    try:
-        subject = prepared(inbox.get())
-    except InputError as error:
-        send(error)
-        os._exit(1)
-    send(None)
-    while True:
-        produce, items = pickle.loads(inbox.get())
-        for attempt in attempts(produce, subject, items):
-            send(attempt)
+    # A closed pipe means that the worker has ended.
+    with suppress(EOFError, OSError, pickle.UnpicklingError):
+        try:
+            subject = prepared(pickle.load(source))
+        except InputError as error:
+            send(error)
+        else:
+            send(None)
+            while True:
+                produce, items = pickle.loads(pickle.load(source))
+                for attempt in attempts(produce, subject, items):
+                    send(attempt)
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol, Self, cast
 from distributed import Client, Future, KilledWorker, SchedulerPlugin
 
 from resim_dask.errors import InputError
-from resim_dask.sweep.shipment import Key, Shipment, remote
+from resim_dask.sweep.cluster.shipment import Key, Shipment, remote
 
 KILLED = "killed its Dask worker, even when run alone (perhaps out of memory)"
 # For each worker thread. An adaptive cluster grows only past five seconds of waiting work.

@@ -11,11 +11,12 @@ import zarr
 from xarray.backends import BackendArray, BackendEntrypoint
 from xarray.core import indexing
 
-from resim_dask.sweep import format_1
-from resim_dask.sweep.chunks import member
-from resim_dask.sweep.grid import DONE, Grid, attributes
-from resim_dask.sweep.location import Location
-from resim_dask.sweep.store import CREATING, Stored, gather
+from resim_dask.cube_terms import DONE
+from resim_dask.sweep.grid import Grid, attributes
+from resim_dask.sweep.store import format_1
+from resim_dask.sweep.store.chunks import member
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.stored import CREATING, Stored, gather
 
 
 def assemble(grid: Grid, arrays: Mapping[str, Any], attrs: Mapping[str, Any]) -> xr.Dataset:

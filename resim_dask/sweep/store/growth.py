@@ -14,14 +14,22 @@ import numpy as np
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
-from resim_dask.sweep import format_1
-from resim_dask.sweep.checksums import CHECKSUMS, OWN, Survey
-from resim_dask.sweep.chunks import UNDECODABLE, guarded, member, side_by_side
-from resim_dask.sweep.grid import CELL, DONE, RECORD, Grid, attributes, fill_value
-from resim_dask.sweep.location import Location
-from resim_dask.sweep.plan import Plan
+from resim_dask.cube_terms import CELL, DONE
+from resim_dask.sweep.grid import RECORD, Grid, attributes, fill_value
 from resim_dask.sweep.protocol import Variable
-from resim_dask.sweep.store import CREATING, FORMAT_VERSION, REASON, Stored, open_root, provenance
+from resim_dask.sweep.store import format_1
+from resim_dask.sweep.store.checksums import CHECKSUMS, OWN, Survey
+from resim_dask.sweep.store.chunks import UNDECODABLE, guarded, member, side_by_side
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.plan import Plan
+from resim_dask.sweep.store.stored import (
+    CREATING,
+    FORMAT_VERSION,
+    REASON,
+    Stored,
+    open_root,
+    provenance,
+)
 
 _UNLISTED = {REASON: Variable(CELL, "str", "why the cell failed")} | CHECKSUMS
 _CHUNK_BYTES = 2**20
@@ -51,7 +59,7 @@ def upgrade(location: Location) -> bool:
     """Bring a store to today's format, for a run with nothing to compute. False if it was."""
     if (root := open_root(location)) is None or format_1.METHOD not in root:
         return False
-    from resim_dask.sweep.lock import writer_lock
+    from resim_dask.sweep.store.lock import writer_lock
 
     with writer_lock(location), location.explaining("write to"):
         location.tidy()

@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from resim_dask.errors import InputError
-from resim_dask.sweep.location import Location
+from resim_dask.sweep.store.location import Location
 
 LEASE_SECONDS = 60.0
 

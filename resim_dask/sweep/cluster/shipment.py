@@ -47,7 +47,7 @@ class Shipment:
         isolated: bool,
         after: Any = (),
     ) -> Task:
-        """Calls `function(shift, *arguments, *results of the keys after)`; see host.py."""
+        """Calls `function(supervisor, *arguments, *results of the keys after)`; see host.py."""
         order = pickle.dumps(
             (function, arguments, self._timeout, isolated), pickle.HIGHEST_PROTOCOL
         )
@@ -62,7 +62,7 @@ def remote(name: str) -> Callable[..., Any]:
         from importlib import import_module
 
         try:
-            theirs = import_module("resim_dask.sweep.shipment").fingerprint()
+            theirs = import_module("resim_dask.sweep.cluster.shipment").fingerprint()
         except Exception as error:
             theirs = f"another resim_dask or none ({error})"
         if theirs != ours:
@@ -70,7 +70,7 @@ def remote(name: str) -> Callable[..., Any]:
                 f"a worker has {theirs}, but this machine has {ours}; "
                 "install the same on both, or rebuild the image"
             )
-        return getattr(import_module("resim_dask.sweep.host"), name)(*arguments)
+        return getattr(import_module("resim_dask.sweep.cluster.host"), name)(*arguments)
 
     return call
 

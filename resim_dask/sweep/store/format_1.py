@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import zarr
 
-from resim_dask.sweep.checksums import Survey
-from resim_dask.sweep.chunks import Region, member, read_block
 from resim_dask.sweep.protocol import Variable
+from resim_dask.sweep.store.checksums import Survey
+from resim_dask.sweep.store.chunks import Region, member, read_block
 
 # Its name for the dimension `estimator`.
 METHOD = "method"

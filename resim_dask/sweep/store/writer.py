@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import zarr
 
-from resim_dask.sweep import checksums
+from resim_dask.cube_terms import CELL, DONE, FAILED, MISSING
 from resim_dask.sweep.batch import Batch, Outcome
-from resim_dask.sweep.chunks import clear_block, read_block, side_by_side
-from resim_dask.sweep.grid import CELL, DONE, FAILED, MISSING
-from resim_dask.sweep.growth import grow
-from resim_dask.sweep.location import Location
-from resim_dask.sweep.plan import Plan
-from resim_dask.sweep.store import REASON, Stored
+from resim_dask.sweep.store import checksums
+from resim_dask.sweep.store.chunks import clear_block, read_block, side_by_side
+from resim_dask.sweep.store.growth import grow
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.plan import Plan
+from resim_dask.sweep.store.stored import REASON, Stored
 
 # The first cells show soon; later, fewer writes leave more of the machine to the workers.
 _FIRST_FLUSH_SECONDS, _FLUSH_SECONDS = 0.5, 3.0

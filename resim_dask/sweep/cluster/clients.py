@@ -45,7 +45,7 @@ def connect(
         if cluster is None:
             client = stack.enter_context(local_client(workers, dashboard=True, **local))
         elif Path(cluster).is_file():
-            from resim_dask.sweep.kubernetes import kubernetes_client
+            from resim_dask.sweep.cluster.kubernetes import kubernetes_client
 
             client, dashboard = stack.enter_context(
                 kubernetes_client(Path(cluster), workers, wait, note)

@@ -5,17 +5,13 @@ import math
 import pickle
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import psutil
-from threadpoolctl import ThreadpoolController
-
 from resim_dask.errors import InputError
-from resim_dask.sweep.attempts import Attempt, Overdue, Produce, attempts, prepared
-from resim_dask.sweep.child import Child, Died
+from resim_dask.sweep.cluster.attempts import Attempt, Overdue, Produce, attempts, prepared
+from resim_dask.sweep.cluster.child import Child, Died
+from resim_dask.threads import one_blas_thread
 
 # A driver that was killed never says goodbye.
 _FORGET_AFTER_SECONDS = 120.0
@@ -25,20 +21,20 @@ _forgotten: set[str] = set()
 
 
 def perform(token: str, pickled: bytes, order: bytes, *inputs: Any) -> Any:
-    """What every task calls. Its order is a function, which gets a Shift, and its arguments."""
+    """What every task calls. `order` holds a function and the arguments after its Supervisor."""
     function, arguments, timeout, isolated = pickle.loads(order)
     with _LOCK:
         if token in _forgotten:
             raise InputError("the run is over")
         host = _hosts[token] = _hosts.get(token) or Host(token, pickled)
-        host.shifts.add(shift := Shift(host, timeout, isolated))
+        host.supervisors.add(supervisor := Supervisor(host, timeout, isolated))
     try:
-        return function(shift, *arguments, *inputs)
+        return function(supervisor, *arguments, *inputs)
     finally:
         with _LOCK:
-            host.shifts.remove(shift)
+            host.supervisors.remove(supervisor)
             host.last_used = time.monotonic()
-            host.idle += [shift.child] if shift.child else []
+            host.idle += [supervisor.child] if supervisor.child else []
 
 
 def forget(token: str) -> None:
@@ -50,64 +46,30 @@ def forget(token: str) -> None:
         host.patrol()
 
 
-def _show_on_dashboard(child: Child) -> None:
-    """Dask measures only a worker's own process, but shows any further metrics that it has."""
-    from distributed import get_worker
-
-    with suppress(ValueError, psutil.Error):
-        metrics: dict[str, Any] = get_worker().metrics
-        if "learner_cpu" not in metrics:
-            children: list[psutil.Process] = []
-            metrics["learner_cpu"] = partial(_total, children, psutil.Process.cpu_percent)
-            metrics["learner_memory"] = partial(_total, children, lambda p: p.memory_info().rss)
-        metrics["learner_cpu"].args[0].append(psutil.Process(child.process.pid))
-
-
-def _total(children: list[psutil.Process], measure: Callable[[Any], float], worker: Any) -> float:
-    total = 0.0
-    for child in children[:]:
-        try:
-            total += measure(child)
-        except psutil.Error:
-            children.remove(child)
-    return total
-
-
 class Host:
     """One shipment in this process, with the tasks that are using it."""
 
     def __init__(self, token: str, pickled: bytes) -> None:
         self.token, self.pickled, self.last_used = token, pickled, time.monotonic()
-        self.shifts: set[Shift] = set()
+        self.supervisors: set[Supervisor] = set()
         self.idle: list[Child] = []
         self._loaded: Any = None
         self._loading, self._gone = threading.Lock(), threading.Event()
-        self._users, self._limits = 0, ExitStack()
         threading.Thread(target=self._keep_patrolling, daemon=True).start()
 
-    @contextmanager
-    def subject(self) -> Iterator[Any]:
-        """While any thread uses it, BLAS keeps to one: Dask has given out the cores already."""
+    def subject(self) -> Any:
         with self._loading:
-            self._loaded = self._loaded or (prepared(self.pickled), ThreadpoolController())
-            if not self._users:
-                self._limits.enter_context(self._loaded[1].limit(limits=1))
-            self._users += 1
-        try:
-            yield self._loaded[0]
-        finally:
-            with self._loading:
-                self._users -= 1
-                if not self._users:
-                    self._limits.close()
+            self._loaded = self._loaded or prepared(self.pickled)
+        return self._loaded
 
     def patrol(self) -> None:
+        """Stop what is late, and let go of the shipment once no task will need it."""
         with _LOCK:
             over = self.token in _forgotten
-            for shift in self.shifts:
-                shift.check(over)
+            for supervisor in self.supervisors:
+                supervisor.check(over)
             unused = time.monotonic() - self.last_used > _FORGET_AFTER_SECONDS
-            if not self.shifts and (over or unused) and not self._gone.is_set():
+            if not self.supervisors and (over or unused) and not self._gone.is_set():
                 self._gone.set()
                 del _hosts[self.token]
                 for child in self.idle:
@@ -118,8 +80,8 @@ class Host:
             self.patrol()
 
 
-class Shift:
-    """One task's time on a worker. As a context, it holds one item to the time limit."""
+class Supervisor:
+    """Runs one task's items. As a context, it holds one item to the time limit."""
 
     def __init__(self, host: Host, timeout: float, isolated: bool) -> None:
         self._host, self._timeout, self._isolated = host, timeout, isolated
@@ -172,7 +134,9 @@ class Shift:
             )
 
     def _in_thread(self, produce: Produce, items: Sequence[Any]) -> Iterator[Attempt]:
-        with self._host.subject() as subject:
+        subject = self._host.subject()
+        # Dask has given out the cores already.
+        with one_blas_thread():
             yield from attempts(produce, subject, items, self)
 
     def _in_child(self, produce: Produce, items: Sequence[Any]) -> Iterator[Attempt]:
@@ -190,7 +154,6 @@ class Shift:
                 return self.child
         for _ in range(3):
             child = self.child = Child()
-            _show_on_dashboard(child)
             child.send(self._host.pickled)
             try:
                 child.receive()

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from distributed import Client
 
 from resim_dask.errors import InputError
-from resim_dask.sweep.manifest import API_VERSION, NAME_LABEL, Manifest, read_manifest
+from resim_dask.sweep.cluster.manifest import API_VERSION, NAME_LABEL, Manifest, read_manifest
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.25

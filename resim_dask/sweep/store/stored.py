@@ -13,13 +13,14 @@ from typing import Any, Self
 import numpy as np
 import zarr
 
+from resim_dask.cube_terms import DONE, FAILED, MISSING
 from resim_dask.errors import InputError
-from resim_dask.sweep import format_1
-from resim_dask.sweep.checksums import CHECKSUMS, OWN, Survey
-from resim_dask.sweep.chunks import Region, blocks, member, read_block, side_by_side
-from resim_dask.sweep.grid import DONE, FAILED, MISSING, RECORD, Grid
-from resim_dask.sweep.location import Location
+from resim_dask.sweep.grid import RECORD, Grid
 from resim_dask.sweep.protocol import Study, Values
+from resim_dask.sweep.store import format_1
+from resim_dask.sweep.store.checksums import CHECKSUMS, OWN, Survey
+from resim_dask.sweep.store.chunks import Region, blocks, member, read_block, side_by_side
+from resim_dask.sweep.store.location import Location
 
 FORMAT_VERSION = 2
 REASON = f"{RECORD}/reason"

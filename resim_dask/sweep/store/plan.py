@@ -10,11 +10,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from resim_dask.cube_terms import DONE, MISSING
 from resim_dask.errors import InputError, look_up
-from resim_dask.sweep.grid import ANOTHER_STORE, DONE, MISSING, Grid
-from resim_dask.sweep.location import Location
+from resim_dask.sweep.grid import ANOTHER_STORE, Grid
 from resim_dask.sweep.protocol import Layout, Study
-from resim_dask.sweep.store import Stored
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.stored import Stored
 from resim_dask.wording import counted
 
 
@@ -46,7 +47,6 @@ class Plan:
                 f"study: {location} holds a {kind} study, not {study.kind}. {ANOTHER_STORE}"
             )
         grid = stored.grid.holding(layout) if stored else Grid.of(layout)
-        layout = grid.relabelled(layout)
         status, done = np.zeros(grid.shape, np.int8), np.zeros(grid.shape, np.int32)
         if stored:
             held = tuple(map(slice, stored.grid.shape))
@@ -104,7 +104,7 @@ def _reach(layout: Layout, grid: Grid, stored: Stored | None) -> Reach:
     """The positions of the `scenarios` or `methods` that a field governs, in this job or before."""
     reach = {
         field: {"scenarios": grid.positions(replace(layout, scenarios=scenarios))[0]}
-        for field, scenarios in layout.governed.items()
+        for field, scenarios in layout.governed_scenarios.items()
     } | {
         field: {"methods": [grid.methods.index(label) for label in labels]}
         for field, labels in layout.governed_methods.items()

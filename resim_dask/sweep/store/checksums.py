@@ -14,9 +14,10 @@ from typing import Any, Self
 import numpy as np
 import zarr
 
-from resim_dask.sweep.chunks import Region, blocks, member, read_block, side_by_side
-from resim_dask.sweep.grid import CELL, DONE, RECORD
+from resim_dask.cube_terms import CELL, DONE
+from resim_dask.sweep.grid import RECORD
 from resim_dask.sweep.protocol import Values, Variable
+from resim_dask.sweep.store.chunks import Region, blocks, member, read_block, side_by_side
 
 # Iterations have their own, since they outlast a failed extension of their cell.
 OWN, ITERATED, SHARED = (f"{RECORD}/{part}_checksum" for part in ("cell", "iteration", "shared"))

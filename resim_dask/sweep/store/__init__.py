@@ -1,0 +1,1 @@
+"""The Zarr store of a cube: what it lacks, and how it is grown, written, checked and read."""
