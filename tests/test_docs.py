@@ -8,7 +8,6 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from sklearn.datasets import load_diabetes
 from typer.testing import CliRunner
 
 from resim_dask import open_cube
@@ -22,18 +21,17 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    ("page", "printed"), [("README.md", "posterior"), ("docs/python.md", "rmse")]
-)
-def test_python_examples(page, printed, tmp_path, monkeypatch, capsys):
+def test_the_python_reference(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks(page, "python")), {})
-    assert printed in capsys.readouterr().out
+    exec("\n".join(blocks("docs/python.md", "python")), {})
+    assert "rmse" in capsys.readouterr().out
 
 
-def test_the_readmes_commands(tmp_path):
-    table = load_diabetes(as_frame=True).frame.rename(columns={"target": "y"})
-    table.to_csv(tmp_path / "data.csv", index=False)
+def test_the_readme(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("README.md", "python")), {})
+    assert "edges are real" in capsys.readouterr().out
+    assert (tmp_path / "diabetes.png").stat().st_size > 5000
     for line in "".join(blocks("README.md", "sh")).splitlines():
         if line.startswith("resim "):
             command = [sys.executable, "-m", "resim_dask", *shlex.split(line, comments=True)[1:]]
@@ -78,7 +76,7 @@ def test_the_page_on_your_own_study(tmp_path, monkeypatch):
 
 
 def test_links():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target, anchor in re.findall(
             r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
         ):
