@@ -7,7 +7,6 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
-import pytest
 from typer.testing import CliRunner
 
 from resim_dask import open_cube
