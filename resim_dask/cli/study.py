@@ -66,7 +66,7 @@ def run(
     # A batch system's or a container's request to stop gets the same clean-up as Ctrl-C.
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        failed, stored = runner.run(study, location, options)
+        failed, stored = runner.run(study, location, options, own_process=True)
     except KeyboardInterrupt:
         note("Stopped. Finished cells are stored; the same command resumes.")
         raise typer.Exit(130) from None

@@ -132,12 +132,15 @@ class Graph:
             found = cls.from_causal_learn(graph)
         elif hasattr(graph, "is_multigraph"):
             found = cls.from_networkx(graph)
+        elif _are_edges(graph):
+            found = cls.from_arcs(graph, dict.fromkeys(str(e[at]) for e in graph for at in (0, -1)))
         elif isinstance(graph, np.ndarray | list) or hasattr(graph, "columns"):
             return cls.from_numpy(graph, names)
         else:
             raise InputError(
                 f"{graph!r:.60} is not a graph; give a resim_dask.Graph, a networkx or "
-                "causal-learn graph, or a matrix with [i, j] = 1 for i → j"
+                "causal-learn graph, a list of (cause, effect) pairs, or a matrix with "
+                "[i, j] = 1 for i → j"
             )
         if names is None or tuple(names) == found.names:
             return found
@@ -257,6 +260,14 @@ def _general_graph(result: Any) -> Any:
     if isinstance(result, tuple) and result:
         return result[0]
     return result.get("G") if isinstance(result, dict) else getattr(result, "G", result)
+
+
+def _are_edges(given: Any) -> bool:
+    """Not the rows of a small matrix, in which a value repeats or which mean the same."""
+    return isinstance(given, list | set) and all(
+        isinstance(edge, tuple) and len(edge) in (2, 3) and len(set(edge)) == len(edge)
+        for edge in given
+    )
 
 
 def _as_edge(edge: Sequence[Any]) -> Edge:

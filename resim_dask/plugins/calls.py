@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from resim_dask.errors import InputError
+from resim_dask.plugins.functions import PlugIn
 
 _SHARED_STATE = threading.RLock()
 
@@ -47,12 +48,23 @@ def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
 def check_options(
     function: Callable[..., Any], who: str, options: Collection[str], positional: int
 ) -> None:
-    """Refuse an option that the function has no parameter for."""
+    """Refuse a function that cannot take so many arguments by position, and just these options."""
     parameters = parameters_of(function)
-    if any(each.kind == each.VAR_KEYWORD for each in parameters):
-        return
-    for option in sorted(set(options) - {each.name for each in parameters[positional:]}):
-        raise InputError(
-            f"{who} would ignore {option}; leave that out, or give the function a parameter "
-            f"called {option}"
-        )
+    if not any(each.kind == each.VAR_KEYWORD for each in parameters):
+        for option in sorted(set(options) - {each.name for each in parameters[positional:]}):
+            raise InputError(
+                f"{who} would ignore {option}; leave that out, or give the function a parameter "
+                f"called {option}"
+            )
+    inner = function.__wrapped__ if isinstance(function, PlugIn) else function
+    try:
+        signature = inspect.signature(inner, follow_wrapped=False)
+        # A learner is given `kinds` if it asks for them.
+        named = dict.fromkeys([*options, *signature.parameters.keys() & {"kinds"}])
+        signature.bind(*[None] * positional, **named)
+    except ValueError:
+        # A compiled function may have no signature.
+        pass
+    except TypeError as error:
+        first = "a DataFrame" if positional == 1 else "samples and rng"
+        raise InputError(f"{who} is called with {first}, and then its options: {error}") from None

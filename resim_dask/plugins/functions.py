@@ -26,6 +26,7 @@ from resim_dask.plugins.uses import (
     is_users,
     parts_of,
 )
+from resim_dask.wording import listed
 
 _REGISTRY = threading.Lock()
 
@@ -92,14 +93,19 @@ def load(name: str, role: str = "learner", folder: Path | None = None) -> PlugIn
         place = str(folder / place)
     try:
         with redirect_stdout(sys.stderr):
-            function = reduce(getattr, attribute.split("."), _import(place))
+            module = _import(place)
     except (Exception, SystemExit) as error:
         raise InputError(
             f"cannot load the {role} {name!r} ({type(error).__name__}: {error}); give "
             "module:function for a module that is installed or in this folder, or file.py:function"
         ) from error
+    function = reduce(lambda owner, step: getattr(owner, step, None), attribute.split("."), module)
     if not callable(function):
-        raise InputError(f"the {role} {name!r} is not a function")
+        own = [key for key, each in vars(module).items() if home_of(each) == module.__name__]
+        raise InputError(
+            f"cannot load the {role} {name!r}: {attribute!r} is not a function there; it has "
+            f"{listed(key for key in own if callable(vars(module)[key])) or 'none'}"
+        )
     return PlugIn(function)
 
 

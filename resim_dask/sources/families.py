@@ -1,13 +1,14 @@
 """Random causal models to simulate from. To add a family, add its line to FAMILIES."""
 
 from collections.abc import Callable
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from resim_dask.data.build import from_rows
-from resim_dask.data.dataset import Dataset, Kind
+from resim_dask.data.dataset import Column, Dataset, Kind
 from resim_dask.graphs.cpdag import topological_order
 from resim_dask.graphs.graph import default_names
 from resim_dask.sources.messy import RECIPES, World, draw_world
@@ -139,6 +140,16 @@ def scale_free_dag(variables: int, edges: int, rng: Generator) -> np.ndarray:
 
 
 SHAPES = {"uniform": random_dag, "scale-free": scale_free_dag}
+
+
+def likely_columns(family: str, variables: int) -> tuple[Column, ...]:
+    """Columns of the kinds that the family deals out. A messy one's vary, and count as numbers."""
+    mechanism = FAMILIES[family].mechanism if family in FAMILIES else None
+    kinds: tuple[Kind, ...] = mechanism if isinstance(mechanism, tuple) else ("continuous",)
+    return tuple(
+        Column(name, kind, () if kind == "continuous" else (0, 1))
+        for name, kind in zip(default_names(variables), cycle(kinds))
+    )
 
 
 def draw_family(

@@ -9,6 +9,7 @@ from resim_dask.data.build import check_size
 from resim_dask.data.dataset import Column, Dataset
 from resim_dask.errors import InputError
 from resim_dask.graphs.graph import Graph
+from resim_dask.graphs.marks import adjacencies, arrows, directed
 from resim_dask.sources.messy import World
 from resim_dask.wording import listed
 
@@ -35,19 +36,19 @@ def as_world(returned: Any, samples: int) -> World:
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"more than one column is called {listed(repeated)}")
     columns, values = zip(*(_column(str(name), own) for name, own in frame.items()), strict=True)
-    arrows = _arrows(graph, names)
-    return World(arrows, np.zeros_like(arrows), Dataset(columns, samples, np.column_stack(values)))
+    return World(*_truth(graph, names), Dataset(columns, samples, np.column_stack(values)))
 
 
-def _arrows(graph: Any, names: list[str]) -> np.ndarray:
-    are_edges = isinstance(graph, list | set) and all(
-        isinstance(edge, tuple) and len(edge) in (2, 3) and len(set(edge)) == len(edge)
-        for edge in graph
-    )
-    truth = Graph.coerce(Graph.from_edges(graph) if are_edges else graph, names)
-    if truth.is_pag or (truth.matrix & truth.matrix.T).any():
-        raise InputError("every edge of the true graph must be an arrow that points one way")
-    return truth.matrix
+def _truth(graph: Any, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The arrows, and the pairs that share a hidden cause."""
+    matrix = Graph.coerce(graph, names).matrix
+    direct, confounded = directed(matrix), arrows(matrix) & arrows(matrix).T
+    if (adjacencies(matrix) != adjacencies(direct | confounded)).any():
+        raise InputError(
+            "every edge of the true graph must be an arrow that points one way, or <-> for a "
+            "hidden cause"
+        )
+    return direct, confounded
 
 
 def _column(name: str, series: Any) -> tuple[Column, np.ndarray]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import BeforeValidator, Field, StrictBool
+from pydantic import BeforeValidator, Field, StrictBool, field_validator
 
 from resim_dask.cube_terms import CELL
 from resim_dask.data.build import MAX_VARIABLES
@@ -72,6 +72,12 @@ class LearnersJob(Job):
     keep_graphs: StrictBool | Annotated[int, Field(ge=2, le=MAX_VARIABLES)] = False
     baseline: str | None = None
 
+    @field_validator("baseline", mode="before")
+    @classmethod
+    def _as_labelled(cls, given: Any) -> Any:
+        """As the method is written, so that fges(penalty=2) finds fges(penalty=2.0)."""
+        return given and LearnerSettings.parse(name_and_options(given)).label
+
 
 class DataSet(NamedTuple):
     drawn: Drawn
@@ -101,6 +107,8 @@ class LearnersStudy:
             own = (each for each in self.sources.scenarios if "generator" in each)
             self.room = max([self.widest, *(len(self.sources.draw(s, 0).arrows) for s in own)])
         self._check_room(self.widest)
+        # Each of our searches, with the sorts of table whose kernels this process has loaded.
+        self._loaded: set[tuple[str, bool, bool, bool]] = set()
 
     def job(self) -> dict[str, Any]:
         return self.settings.job()
@@ -167,6 +175,11 @@ class LearnersStudy:
         data = drawn.data
         for request in requests:
             learner = self.roster.make(self.learners[request.method], problem_of(data))
+            sort = data.is_continuous, data.observed is None, len(data.columns) > _NARROW
+            if learner.compiled and (kernels := (learner.settings.name, *sort)) not in self._loaded:
+                # A generator's tables may be of a sort that `warm_up` could not foresee.
+                learn(learner, data)
+                self._loaded.add(kernels)
             # A copy without statistics, so that no learner profits from another's work.
             fresh = Dataset(data.columns, data.size, data.rows, groups=data.groups)
             started = time.perf_counter()

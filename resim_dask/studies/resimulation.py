@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import StrictBool
 
 from resim_dask.data.dataset import Dataset
@@ -28,7 +27,7 @@ from resim_dask.studies.roster import (
     problem_of,
     source_of,
 )
-from resim_dask.studies.simulations import Source, Sources, recipe_of, standardised
+from resim_dask.studies.simulations import Drawn, Source, Sources, recipe_of, standardised
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values
 
 
@@ -81,17 +80,17 @@ class ResimulationStudy(AccuracyStudy):
     def settings_of(self, scenario: Scenario) -> LearnerSettings:
         return self.learners[str(scenario["learner"])]
 
-    def draw_data(self, scenario: Scenario, replicate: int) -> tuple[np.ndarray, Dataset]:
-        truth, _, data, _ = self.sources.draw(scenario, replicate)
-        rescaled = self.settings_of(scenario).name in self.rescaled
-        return truth, standardised(data) if rescaled else data
+    def draw_data(self, scenario: Scenario, replicate: int) -> Drawn:
+        drawn = self.sources.draw(scenario, replicate)
+        if self.settings_of(scenario).name in self.rescaled:
+            return drawn._replace(data=standardised(drawn.data))
+        return drawn
 
-    def learn_graph(
-        self, scenario: Scenario, replicate: int, drawn: tuple[np.ndarray, Dataset]
-    ) -> Learned:
-        truth, sample = drawn
+    def learn_graph(self, scenario: Scenario, replicate: int, drawn: Drawn) -> Learned:
+        arrows, confounded, sample, _ = drawn
         graph, repairs = first_graph(self._learner_of(scenario, sample), sample)
-        actual = scores(count_against(truth[None], None, graph.matrix))[0, : len(MEASURES)]
+        counts = count_against(arrows[None], confounded[None], graph.matrix)
+        actual = scores(counts)[0, : len(MEASURES)]
         return Learned(graph.matrix, bool(repairs), {"actual": actual}, sample)
 
     def compute(

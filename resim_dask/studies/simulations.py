@@ -16,15 +16,14 @@ from pydantic import (
 )
 
 from resim_dask.data.build import MAX_VARIABLES, check_size
-from resim_dask.data.dataset import Dataset, continuous_columns
+from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError, look_up
-from resim_dask.graphs.graph import default_names
 from resim_dask.learners.base import LearnerSettings, Problem
 from resim_dask.plugins.calls import call, check_options
 from resim_dask.plugins.functions import fingerprint, load
 from resim_dask.seeds import stream
 from resim_dask.settings import Settings
-from resim_dask.sources.families import FAMILIES, draw_family
+from resim_dask.sources.families import FAMILIES, draw_family, likely_columns
 from resim_dask.sources.generators import as_world
 from resim_dask.sources.messy import RECIPES
 from resim_dask.sources.networks import Network, read_network
@@ -178,7 +177,7 @@ class Sources:
         elif "network" in recipe:
             columns = self.networks[recipe["network"]].columns
         else:
-            columns = continuous_columns(default_names(recipe["variables"]))
+            columns = likely_columns(recipe["family"], recipe["variables"])
         return problem_for(columns, recipe["samples"])
 
     def has_kinds_or_gaps(self) -> bool:

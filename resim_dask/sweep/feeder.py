@@ -39,8 +39,7 @@ def compute(
     shipment = Shipment(Subject(plan.study, plan.grid), options.timeout)
     with ExitStack() as stack:
         if client is None:
-            # If every cell runs in a child process, local workers can be threads.
-            processes = not all(map(plan.layout.isolated, plan.layout.scenarios))
+            processes = plan.layout.runs_kernels_in_workers
             where = options.cluster, options.workers, options.wait
             client = stack.enter_context(
                 connect(*where, progress.note, processes=processes, meanwhile=plan.study.warm_up)

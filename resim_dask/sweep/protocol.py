@@ -55,6 +55,11 @@ class Layout:
     governed_scenarios: Mapping[str, Sequence[Scenario]] = field(default_factory=dict)
     governed_methods: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
+    @property
+    def runs_kernels_in_workers(self) -> bool:
+        """If not, every cell runs in a child process, and local workers can be mere threads."""
+        return not all(map(self.isolated, self.scenarios))
+
 
 @dataclass(frozen=True)
 class Request:

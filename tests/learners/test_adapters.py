@@ -159,7 +159,7 @@ def test_options_and_knowledge_reach_a_function_that_takes_them(collider):
         (lambda data: TRUTH.to_numpy("causal-learn"), "only 0 and 1"),
         (lambda data: np.zeros((3, 3)), "3 rows for 4 variables"),
         ("no_such_module:f", "No module named 'no_such_module'"),
-        ("json:nothing", "no attribute 'nothing'"),
+        ("json:nothing", "'nothing' is not a function"),
         ("math:pi", "not a function"),
     ],
 )

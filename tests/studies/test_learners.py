@@ -51,6 +51,27 @@ def run(tmp_path, monkeypatch):
     return run
 
 
+def confounded(samples, rng):
+    a, b, c, d, hidden = rng.normal(size=(5, samples))
+    frame = pd.DataFrame({"a": a, "b": a + b + hidden, "c": c + d + hidden, "d": d})
+    return frame, [("a", "b"), ("b", "<->", "c"), ("d", "c")]
+
+
+def test_a_pag_is_held_to_a_generators_hidden_causes_in_both_studies(run):
+    scenario = {"generator": confounded, "samples": 2000}
+    fci = {"name": "fci", "alpha": 0.001}
+    cube = run(job([fci, lambda data: [("a", "b"), ("d", "c")]], scenario))
+    assert (cube["score"].sel(measure=["F1", "OF1"]) == 1).all()
+    asked = job("posterior-ideal", scenario, study="resimulation", learner=fci)
+    assert (run(asked, "other")["actual"] == 1).all()
+
+
+def test_the_baseline_may_be_written_as_its_method_is():
+    for baseline in ("fges(penalty=2)", {"name": "fges", "penalty": 2}):
+        asked = job({"name": "fges", "penalty": [1, 2]}, baseline=baseline)
+        assert load_study(asked).job()["baseline"] == "fges(penalty=2.0)"
+
+
 def test_scores_against_the_dag_or_its_class(run):
     methods = {"name": says, "edges": ["01 12", "10 21", "01 10 12 21", "01 12 20"]}
     asked = job(methods, {"generator": chain, "samples": 20}, keep_graphs=4)
@@ -128,6 +149,7 @@ def test_a_resimulation_study_standardises_too_and_never_mixes_the_two(run):
         ({"generator": lambda samples, rng: 1 / 0}, "raised ZeroDivision"),
         ({"generator": lambda n, rng: (chain(n, rng)[0], [("v0", "w")])}, "'w'"),
         ({"generator": lambda n, rng: (chain(n, rng)[0], 1 - np.eye(3))}, "one way"),
+        ({"generator": lambda samples: None}, "called with samples and rng"),
         ({"generator": chain, "noise": 0}, "is constant"),
         ({"generator": chain, "nosie": 1}, "would ignore nosie"),
     ],
@@ -146,6 +168,9 @@ def test_a_faulty_generator_is_named_before_any_run(changes, cause):
         ({"scenarios": LINEAR | {"learner": "boss"}}, "under `methods`"),
         ({"methods": {"name": "fges", "threshold": 1}}, "threshold: unknown key"),
         ({"methods": {"name": by_variance, "threshold": 1}}, "would ignore threshold"),
+        ({"methods": says}, "called with a DataFrame.*missing.*'edges'"),
+        ({"methods": "json:lods"}, "'lods' is not a function there; it has .*'loads'"),
+        ({"methods": "direct-lingam", "scenarios": LINEAR | {"family": "mixed"}}, "is binary"),
         ({"methods": []}, "methods"),
         ({"baseline": "boss"}, "baseline: unknown method"),
         ({"keep_graphs": 3}, "room for 3"),

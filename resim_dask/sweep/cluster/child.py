@@ -28,13 +28,18 @@ _ONE_THREAD = {
 _GUARD = "import os; os.read(0, 1); os.killpg(os.getpid(), 9)"
 
 
+def environment() -> dict[str, str]:
+    """For a new Python that computes on one thread, and imports from where this one does."""
+    path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
+    return _ONE_THREAD | {"PYTHONPATH": path}
+
+
 class Died(Exception):
     """The message says how."""
 
 
 class Child:
     def __init__(self) -> None:
-        path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
         # Outside the terminal's group, since Ctrl-C is the driver's to handle.
         self._guard = subprocess.Popen(
             [sys.executable, "-I", "-S", "-c", _GUARD], stdin=subprocess.PIPE, process_group=0
@@ -43,7 +48,7 @@ class Child:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": path},
+            env=os.environ | environment(),
             process_group=self._guard.pid,
         )
         _show_on_dashboard(self.process.pid)

@@ -189,7 +189,8 @@ def _numerics(
             raise InputError(
                 f"{location} holds cells of {label} at numerics version {old['value']}, and this "
                 f"release computes other values (version {new['value']}). Leave {label} out of "
-                "the job, or give the job another store."
+                "the job, give the job another store, or compute those cells again with "
+                f"--redo {shlex.quote(label)}"
             )
     return fields
 
