@@ -6,9 +6,12 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import types
+from numba.core.compiler import Flags
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 from resim_dask.kernel_cache import KernelCache
+from resim_dask.linking import Library
 
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -41,6 +44,8 @@ def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     with _compiler_on():
         dispatcher = numba.njit(**_OPTIONS, **options)(function)
     dispatcher.compile = _compiler_on()(dispatcher.compile)
+    compiler = dispatcher._compiler
+    compiler.compile = _compiling_quickly()(compiler.compile)
     return dispatcher
 
 
@@ -48,12 +53,29 @@ def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
 def _compiler_on() -> Iterator[None]:
     """NUMBA_DISABLE_JIT is left to the user's own functions. Ours count on machine integers and
     instructions that Python lacks."""
-    with global_compiler_lock:
-        theirs, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
-        try:
-            yield
-        finally:
-            numba.config.DISABLE_JIT = theirs
+    with global_compiler_lock, _replaced(numba.config, "DISABLE_JIT", False):
+        yield
+
+
+@contextmanager
+def _compiling_quickly() -> Iterator[None]:
+    # numba reads its flags one by one for each version of each operator that it tries.
+    usual = {name: option.default for name, option in Flags.options.items()}
+    with (
+        _replaced(cpu_target.target_context.codegen(), "_library_class", Library),
+        _replaced(Flags, "values", lambda flags: usual | flags._values),
+    ):
+        yield
+
+
+@contextmanager
+def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    theirs = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, theirs)
 
 
 def _once(dispatcher: Any) -> Any:

@@ -22,6 +22,7 @@ import numpy as np
 from numba.core import serialize, types
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.typing.templates import builtin_registry
 from platformdirs import user_cache_path
 
@@ -34,7 +35,8 @@ class KernelCache(NullCache):
         self.files: dict[Any, Path] = {}
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Not `context.refresh()`, which imports all that numba can compile, SciPy included.
+        rtsys.initialize(context)
         if folder := _folder():
             machine = context.codegen().magic_tuple(), numba.config.BOUNDSCHECK, numba.config.OPT
             versions = sys.version, numba.__version__, np.__version__

@@ -118,3 +118,14 @@ def test_kernels_run_with_numba_disabled_and_are_cached_without_a_home(tmp_path)
         )
         assert done.stdout.split() == [b"11111", b"True"], done.stderr
         assert (b"compiling kernels" in done.stderr) == compiles
+
+
+def test_a_users_function_can_link_what_our_kernels_compiled(total):
+    import numba
+
+    from resim_dask.graphs.bitsets import ONE_WORD, column_sets
+
+    assert (
+        numba.njit(lambda matrix: column_sets(matrix, ONE_WORD)[1, 0])(np.eye(2, dtype=bool)) == 2
+    )
+    assert numba.njit(lambda size: np.zeros(size).sum() + len(np.empty(size)))(3) == 3
