@@ -10,7 +10,8 @@ from resim_dask.estimators.base import Case, Estimator, Trials
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.draws import Draws
 from resim_dask.graphs.hidden import ancestral
-from resim_dask.graphs.marks import adjacencies, is_pag
+from resim_dask.graphs.marks import is_pag
+from resim_dask.graphs.stacks import edge_counts
 from resim_dask.posterior import Posterior, check_variables, sample_dags
 from resim_dask.realism import draw_truths
 
@@ -34,13 +35,11 @@ class Belief(NamedTuple):
         if is_pag(graph):
             shared = np.zeros_like(heads) if confounded is None else confounded
             joined, heads = ancestral(heads, shared)
-            adjacent = joined.sum(axis=0)
+            forward, adjacent = heads.sum(axis=0), joined.sum(axis=0)
         else:
-            adjacent = sum(
-                adjacencies(heads[at : at + 50]).sum(axis=0) for at in range(0, len(heads), 50)
-            )
+            forward, adjacent = edge_counts(heads)
         scored, counts = np.full(graph.shape, len(heads)), self.draws.counts(graph)
-        return Trials(counts, scored, adjacent, heads.sum(axis=0), 0, self.model.notes)
+        return Trials(counts, scored, adjacent, forward, 0, self.model.notes)
 
 
 class IdealPosterior(Estimator):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from resim_dask.graphs.marks import adjacencies, arrows, is_pag
+from resim_dask.graphs.stacks import edges_of
 
 COUNTS = (
     "shared_adjacencies",
@@ -30,20 +31,29 @@ def count_against(
     A truth is its arrows, which may form cycles, and the pairs that share a hidden cause. A DAG or
     CPDAG is held to the arrows, and a PAG to the ancestral graph that both imply.
     """
+    if not is_pag(learned):
+        return _count_edges(true_arrows, learned)
+    from resim_dask.graphs.hidden import ancestral
+
     parts = []
     # A few at a time: on hundreds of variables the whole stack is 100 MB.
     step = _PAIRS_AT_ONCE // learned.size + 1
     for at in range(0, len(true_arrows), step):
         heads = true_arrows[at : at + step]
-        if is_pag(learned):
-            from resim_dask.graphs.hidden import ancestral
-
-            shared = np.zeros_like(heads) if confounded is None else confounded[at : at + step]
-            joined, heads = ancestral(heads, shared)
-        else:
-            joined = adjacencies(heads)
-        parts.append(_count(joined, heads, learned, True))
+        shared = np.zeros_like(heads) if confounded is None else confounded[at : at + step]
+        parts.append(_count(*ancestral(heads, shared), learned, True))
     return np.concatenate(parts)
+
+
+def _count_edges(true_arrows: np.ndarray, learned: np.ndarray) -> np.ndarray:
+    truth, tail, head = edges_of(true_arrows)
+    once = (tail < head) | ~true_arrows[truth, head, tail]
+    joined, heads = adjacencies(learned), arrows(learned)
+    counts = np.empty((len(true_arrows), len(COUNTS)), np.int64)
+    counts[:, 2], counts[:, 5] = np.count_nonzero(joined) // 2, np.count_nonzero(heads)
+    for at, which in {0: once & joined[tail, head], 1: once, 3: heads[tail, head], 4: ...}.items():
+        counts[:, at] = np.bincount(truth[which], minlength=len(counts))
+    return counts
 
 
 def scores_against(truth: np.ndarray, learned: np.ndarray) -> np.ndarray:

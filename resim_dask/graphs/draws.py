@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from resim_dask.graphs.accuracy import count_against
+from resim_dask.graphs.accuracy import COUNTS, count_against
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import Graph
+from resim_dask.graphs.stacks import edge_counts
 
 
 class Draws(Sequence[Graph]):
@@ -44,15 +45,19 @@ class Draws(Sequence[Graph]):
         """For each pair, the probability of a shared hidden cause and no arrow either way."""
         if self.confounded is None:
             return np.zeros(len(tails))
-        joined = self.arrows[:, tails, heads] | self.arrows[:, heads, tails]
-        return np.asarray((self.confounded[:, tails, heads] & ~joined).mean(axis=0))
+        hidden = self.confounded[:, tails, heads] & ~self._joined(tails, heads)
+        return np.asarray(hidden.mean(axis=0))
+
+    def _joined(self, tails: Any, heads: Any) -> np.ndarray:
+        return np.asarray(self.arrows[:, tails, heads] | self.arrows[:, heads, tails])
 
     def best_dag(self, constraints: Constraints) -> np.ndarray:
         """The adjacencies with the best expected F1, each in its likelier direction that makes no
         cycle. Even a toss-up is directed: that adds more to recall than it takes from precision."""
-        shares, banned = self.arrows.mean(axis=0), constraints.banned()
+        (ahead, joined), banned = edge_counts(self.arrows), constraints.banned()
+        shares = ahead / len(self)
         dag, by_name = constraints.required.copy(), np.argsort(self.names)
-        pairs = self._best_pairs(*(by_name[ends] for ends in np.triu_indices(len(dag), 1)))
+        pairs = self._best_pairs(joined, *(by_name[ends] for ends in np.triu_indices(len(dag), 1)))
         forward = shares[pairs[0], pairs[1]] - shares[pairs[1], pairs[0]]
         pairs = np.where(forward >= 0, pairs, pairs[::-1])
         firmness = abs(forward) + banned[pairs[1], pairs[0]]
@@ -66,12 +71,11 @@ class Draws(Sequence[Graph]):
                 leads_to[leads_to[:, tail]] |= leads_to[head].copy()
         return dag
 
-    def _best_pairs(self, tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
+    def _best_pairs(self, counts: np.ndarray, tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
         """2 × pair. The best set is the k likeliest pairs, for some k."""
-        joined = self.arrows[:, tails, heads] | self.arrows[:, heads, tails]
-        true = joined.sum(axis=1, keepdims=True)
-        likeliest = np.argsort(-joined.sum(axis=0), kind="stable")[: true.max()]
-        hits = joined[:, likeliest].cumsum(axis=1)
+        true = self.counts(np.zeros(counts.shape, np.bool_))[:, [COUNTS.index("true_adjacencies")]]
+        likeliest = np.argsort(-counts[tails, heads], kind="stable")[: true.max()]
+        hits = self._joined(tails[likeliest], heads[likeliest]).cumsum(axis=1)
         f1 = (2 * hits / (true + np.arange(1, len(likeliest) + 1))).mean(axis=0)
         chosen = likeliest[: np.argmax([self.empty, *f1])]
         return np.array([tails[chosen], heads[chosen]])
