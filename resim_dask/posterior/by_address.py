@@ -1,7 +1,6 @@
 """Calling a kernel from another by its address.
 
-numba compiles a callee again into each caller above it. The regressions are large and lie under
-five such callers, which made a table with discrete columns wait over a minute.
+The caller then does not contain it, so a kernel that a table has no use for is never compiled.
 """
 
 from typing import Any

@@ -1,14 +1,24 @@
-"""Run several chains within a budget of work, and pool their DAGs once they agree."""
+"""Run several chains within a budget of work, and pool their DAGs once they agree.
+
+A drawn DAG is packed as each variable's set of children.
+"""
+
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
+from resim_dask.graphs.bitsets import Bits
 from resim_dask.graphs.cpdag import topological_order
 from resim_dask.posterior.moves import sweep
-from resim_dask.posterior.priors import without_faint_edges
 from resim_dask.posterior.starts import Start
-from resim_dask.posterior.state import Chain, Target, dag_of, new_chain
+from resim_dask.posterior.state import Chain, edges_in, new_chain
+from resim_dask.posterior.target import Target
+from resim_dask.threads import on_threads
 
 _CHAINS = 4
+# A chain's work in one call of the kernel: some 20 ms, so that Ctrl-C is heard.
+_LEG = 7e7
 _ATTEMPTS = 3
 # The sweeps between draws, in each round.
 _STRIDES = (2, 4, 8, 16)
@@ -20,115 +30,129 @@ _SETTLING_DRAWS = 10
 _DISPUTE, _FEW = 0.6, 0.03
 # A chain whose mean log posterior is this far below the best is stuck at a poorer order.
 _BEHIND = 5.0
-# In a larger graph, faint edges and a slab that allows them hold each other in place, and a search
-# from no edges always ends there. So every other chain searches without such slabs.
+# In a larger graph, a search from no edges first adds many faint ones, then draws a slab that
+# favours those, and never leaves. So every other chain searches without such slabs.
 _MANY_VARIABLES = 30
 
 
-def search(
-    target: Target, chain: Chain, start: Start, rng: np.random.Generator, budget: float
-) -> float:
-    """Anneal the chain towards a good order, sooner if sweeps are costly; returns its level."""
-    before, done, sweeps = _work(target), 0.0, 0
+class Walker(NamedTuple):
+    target: Target
+    chain: Chain
+
+
+class _Leg(NamedTuple):
+    # Step × chain: the DAG as sets of children, and its log posterior.
+    children: np.ndarray
+    levels: np.ndarray
+    # The work of one step of all the chains, and the steps that the next leg should have.
+    pace: float
+    next_count: int
+
+
+def search(walkers: list[Walker], start: Start, budget: float) -> np.ndarray:
+    """Anneal the chains towards good orders, sooner if sweeps are costly; returns their levels."""
+    before, done, sweeps, count, pace = _work(walkers), 0.0, 0, 1, 0.0
     while done < 1:
-        level = sweep(target, chain, int(rng.integers(2**32)), start.coolness ** (1 - done))
-        sweeps += 1
-        done = max(sweeps / start.sweeps, (_work(target) - before) / budget)
-    return level
+        ahead = np.arange(count)
+        stages = np.maximum((sweeps + ahead) / start.sweeps, done + ahead * pace / budget)
+        _, levels, pace, count = _run_leg(walkers, start.coolness ** (1 - stages[stages < 1]), 1)
+        sweeps += len(levels)
+        done = max(sweeps / start.sweeps, (_work(walkers) - before) / budget)
+    return np.asarray(levels[-1])
 
 
 def run_chains(
     target: Target, start: Start, rng: np.random.Generator, draws: int, budget: float
-) -> tuple[np.ndarray, bool]:
+) -> tuple[Bits, bool]:
     """The DAGs, and whether the chains agreed. After a round that fails comes a longer one."""
-    end = _work(target) + budget
-    chains = [start.chain(target, rng) for _ in range(_CHAINS)]
+    targets = [target, *(target.twin() for _ in range(_CHAINS - 1))]
+    walkers = [Walker(own, start.chain(own, rng)) for own in targets]
     behind = np.ones(_CHAINS, np.bool_)
     for stride in _STRIDES:
-        _search_all(target, chains, start, behind, rng, (end - _work(target)) / 2)
-        before = _work(target)
-        dags, levels = _draw(target, chains, rng, -(-draws // _CHAINS), stride, end)
-        frequencies, behind = dags.mean(axis=0), levels < levels.max() - _BEHIND
-        if _agree(frequencies, len(dags)):
-            return np.concatenate(dags), True
-        last = stride == _STRIDES[-1] or end - _work(target) < 2 * (_work(target) - before)
+        _search_all(walkers, start, behind, (budget - _work(walkers)) / 2)
+        before = _work(walkers)
+        dags, levels = _draw(walkers, -(-draws // _CHAINS), stride, budget)
+        behind, spent = levels < levels.max() - _BEHIND, _work(walkers)
+        if agreed := _agree(dags):
+            break
+        last = stride == _STRIDES[-1] or budget - spent < 2 * (spent - before)
         # The leaders outvote the rest if they are most of the chains or, in the end, any two.
         enough = (~behind).sum() > (1 if last else _CHAINS / 2)
-        if enough and _agree(frequencies[~behind], len(dags)):
-            return np.concatenate(dags[:, ~behind]), True
-        if last:
+        if agreed := enough and _agree(dags[:, ~behind]):
+            dags = dags[:, ~behind]
+        if agreed or last:
             break
-    return np.concatenate(dags), False
+    return dags.reshape(-1, *dags.shape[2:]), bool(agreed)
 
 
-def continue_chain(
-    target: Target, dag: np.ndarray, rng: np.random.Generator, draws: int, budget: float
-) -> np.ndarray:
-    """Draws from one chain that starts at a likely DAG. Some repeat if the budget runs out."""
-    order = topological_order(dag)
-    assert order is not None
-    chains = [new_chain(dag, order)]
-    dags = _draw(
-        target, chains, rng, _SETTLING_DRAWS + draws, _STRIDES[0], _work(target) + budget, 2
-    )[0]
-    settled = dags[min(_SETTLING_DRAWS, len(dags) // 2) :, 0]
-    return settled[np.arange(draws) % len(settled)]
+def continue_chains(
+    targets: list[Target], dags: np.ndarray, rng: np.random.Generator, draws: int, budget: float
+) -> Bits:
+    """So many draws from each target, starting at a likely DAG. Some repeat if the budget ends."""
+    walkers = []
+    for target, dag in zip(targets, dags, strict=True):
+        order = topological_order(dag)
+        assert order is not None
+        walkers.append(Walker(target, new_chain(dag, order, rng)))
+    dags = _draw(walkers, _SETTLING_DRAWS + draws, _STRIDES[0], budget, 2)[0]
+    settled = dags[min(_SETTLING_DRAWS, len(dags) // 2) :]
+    return np.concatenate(settled[np.arange(draws) % len(settled)].swapaxes(0, 1))
 
 
-def _search_all(
-    target: Target,
-    chains: list[Chain],
-    start: Start,
-    behind: np.ndarray,
-    rng: np.random.Generator,
-    budget: float,
-) -> None:
+def _search_all(walkers: list[Walker], start: Start, behind: np.ndarray, budget: float) -> None:
     """Search with the chains that are behind, and again with any that end far below the best."""
-    before, levels = _work(target), np.full(len(chains), np.nan)
-    strict = target._replace(effect_weights=without_faint_edges(target.effect_weights))
-    targets = (target, strict if len(target.rules) > _MANY_VARIABLES else target)
+    before, levels = _work(walkers), np.full(len(walkers), np.nan)
+    for _, chain in walkers[1::2]:
+        chain["strict"] = chain["nodes"] > _MANY_VARIABLES
     for _ in range(_ATTEMPTS):
-        for index in np.flatnonzero(behind):
-            levels[index] = search(
-                targets[index % 2], chains[index], start, rng, budget / len(chains)
-            )
+        if behind.any():
+            levels[behind] = search(list(compress(walkers, behind)), start, budget * behind.mean())
         # One state's log posterior is noisier than a mean, hence the wider margin.
         behind = levels < np.fmax.reduce(levels) - 2 * _BEHIND
-        if _work(target) - before > budget / 2:
-            return
+        if _work(walkers) - before > budget / 2:
+            break
+    for _, chain in walkers:
+        chain["strict"] = False
 
 
-def _work(target: Target) -> int:
-    return int(target.fit["work"] + target.outcomes["logit"]["work"])
+def _work(walkers: list[Walker]) -> int:
+    return sum(int(own.fit["work"] + own.outcomes["logit"]["work"]) for own, _ in walkers)
 
 
 def _draw(
-    target: Target,
-    chains: list[Chain],
-    rng: np.random.Generator,
-    draws: int,
-    stride: int,
-    end: float,
-    least: int = _LEAST_DRAWS,
-) -> tuple[np.ndarray, np.ndarray]:
+    walkers: list[Walker], draws: int, stride: int, end: float, least: int = _LEAST_DRAWS
+) -> tuple[Bits, np.ndarray]:
     """Draw × chain × DAG, and each chain's mean log posterior. Stops early at the budget's end."""
-    dags = np.empty((draws, len(chains), *target.rules.shape), np.bool_)
-    levels = np.zeros(len(chains))
-    for draw, seeds in enumerate(rng.integers(2**32, size=(draws, len(chains), stride)).tolist()):
-        for index, chain in enumerate(chains):
-            # A sweep per call, so that Ctrl-C is heard.
-            for seed in seeds[index]:
-                level = sweep(target, chain, seed, 1.0)
-                if _work(target) > end:
-                    break
-            dags[draw, index], levels[index] = dag_of(chain), levels[index] + level
-        over = _work(target) - end
-        if (over > 0 and draw + 1 >= least) or (over > _OVERRUN and draw):
-            break
-    return dags[: draw + 1], levels / (draw + 1)
+    legs, made, count, over = [], 0, 1, _work(walkers) - end
+    while made < draws and not ((over > 0 and made >= least) or (over > _OVERRUN and made > 1)):
+        legs.append(leg := _run_leg(walkers, np.ones(count), 1 if over > 0 else stride))
+        made, over = made + count, _work(walkers) - end
+        count = max(min(leg.next_count, draws - made, int(-over / leg.pace)), 1)
+    levels = np.concatenate([leg.levels for leg in legs]).mean(axis=0)
+    return np.concatenate([leg.children for leg in legs]), levels
 
 
-def _agree(frequencies: np.ndarray, draws: int) -> bool:
+def _run_leg(walkers: list[Walker], cools: np.ndarray, stride: int) -> _Leg:
+    """A step of `stride` sweeps at each coolness, with the chains side by side.
+
+    They share their regressions only between legs, so no chain's work depends on the threads.
+    """
+    before, steps, some = _work(walkers), len(cools), walkers[0].chain
+    children = np.empty((len(walkers), steps, some["nodes"], some["words"]), np.int64)
+    levels = np.empty((len(walkers), steps))
+    on_threads(lambda own, *to: sweep(*own, cools, stride, *to), walkers, children, levels)
+    for target, _ in walkers:
+        target.share()
+    pace = (_work(walkers) - before) / steps
+    next_count = max(min(int(_LEG * len(walkers) / pace), 4 * steps), 1)
+    return _Leg(children.swapaxes(0, 1), levels.T, pace, next_count)
+
+
+def _agree(dags: Bits) -> bool:
+    draws, chains, nodes, _ = dags.shape
+    _, chain, tail, head = edges_in(dags)
+    counts = np.bincount((chain * nodes + tail) * nodes + head, minlength=chains * nodes**2)
+    frequencies = counts.reshape(chains, -1) / draws
     edges = frequencies.sum() / len(frequencies)
     disputed = np.ptp(frequencies, axis=0) > _DISPUTE * min(100 / draws, 1) ** 0.75
     return bool(disputed.sum() <= _FEW * edges)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from resim_dask.data.dataset import Dataset
-from resim_dask.posterior.chains import search
+from resim_dask.posterior.chains import Walker, search
 from resim_dask.posterior.design import MOST_INPUTS, Design, make_design
 from resim_dask.posterior.discrete import fit_discrete
 from resim_dask.posterior.regression import Fit, fit_parents, residuals_of
 from resim_dask.posterior.starts import Start
-from resim_dask.posterior.state import Target, dag_of, new_target
+from resim_dask.posterior.state import dag_of
+from resim_dask.posterior.target import Target, new_target
 
 # About the evidence that an edge needs.
 _NATS_PER_EDGE = 5.0
@@ -75,10 +76,10 @@ def _pilot(design: Design, start: Start, rng: np.random.Generator, budget: float
     """One search with Gaussian noise, and another without if the residuals call for it."""
     target = new_target(design.with_traits(shaped=False), start.constraints)
     chain = start.chain(target, rng)
-    level = search(target, chain, start, rng, budget / 2)
+    [level] = search([Walker(target, chain)], start, budget / 2)
     if _shape_gains(design, target.fit, dag_of(chain)).sum() > 0:
         target = new_target(design, start.constraints)
-        level = search(target, chain, start, rng, budget / 2)
+        [level] = search([Walker(target, chain)], start, budget / 2)
     dag = dag_of(chain)
     # No noise shape fits a very skewed column, and its edges must not be credited with the rest.
     lines = design.columns[:: design.width][np.flatnonzero(design.traits["shaped"])]

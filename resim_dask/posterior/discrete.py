@@ -8,9 +8,9 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from resim_dask.jit import inline, kernel, step
-from resim_dask.posterior.basis import normal_scores
 from resim_dask.posterior.design import MAX_VARIABLES, Design, record
 from resim_dask.posterior.logistic import (
     LOGIT,
@@ -68,7 +68,7 @@ def _as_child(codes: np.ndarray, ordered: bool) -> tuple[np.ndarray, np.ndarray]
         codes, return_index=True, return_inverse=True, return_counts=True
     )
     commonest = np.lexsort((first, -counts))
-    scores = normal_scores(codes[:, None])[first[commonest[:MOST_LEVELS]], 0]
+    scores = ndtri((counts.cumsum() - counts / 2) / len(codes))[commonest[:MOST_LEVELS]]
     return np.minimum(commonest.argsort()[dense], MOST_LEVELS - 1), scores
 
 
@@ -100,22 +100,20 @@ _OUTCOMES = record(
 
 def fit_discrete(design: Design, outcomes: Outcomes, dag: np.ndarray, child: int) -> float:
     """The log evidence for the child's parents in a DAG, with a typical slab."""
-    has_parent, effects = np.array(dag[:, child], np.uint8), np.zeros(MOST_PARENTS, np.uint8)
-    evidence = regress_discrete(design, outcomes, child, has_parent, effects)
-    slabbed = int(has_parent.sum()) * (effects[0] != NO_EFFECT)
+    parents, effects = np.flatnonzero(dag[:, child]), np.zeros(MOST_PARENTS, np.uint8)
+    evidence = regress_discrete(design, outcomes, child, parents, effects)
+    slabbed = len(parents) * (effects[0] != NO_EFFECT)
     return float(evidence + slabbed * outcomes["typical_slab"])
 
 
 @kernel
 def regress_discrete(
-    design: Design, outcomes: Outcomes, child: int, has_parent: np.ndarray, effects: np.ndarray
+    design: Design, outcomes: Outcomes, child: int, parents: np.ndarray, effects: np.ndarray
 ) -> float:
     """The log evidence against no parents, but for the slab's part. Writes each one's effect."""
-    outcomes.count = 0
-    for parent in range(len(design.traits)):
-        if has_parent[parent]:
-            outcomes.parents[outcomes.count] = parent
-            outcomes.count += 1
+    outcomes.count = len(parents)
+    for own in range(outcomes.count):
+        outcomes.parents[own] = parents[own]
     if outcomes.count == 0:
         return 0.0
     _collect_cases(design, outcomes, child)

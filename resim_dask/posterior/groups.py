@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from resim_dask.jit import step
+from resim_dask.jit import kernel, step
+from resim_dask.posterior.by_address import address_of
 from resim_dask.posterior.design import MAX_VARIABLES, Design, record
 
 _MOST_GROUPS, _MOST_SLOPES = 256, 6
@@ -25,6 +26,8 @@ Groups = Any
 def groups_record(rows: int) -> np.dtype:
     return record(
         [
+            # Of `group_gain`; 0 without discrete variables, and then it is not compiled.
+            ("address", np.int64),
             ("codes", np.uint8, (MAX_VARIABLES, rows)),
             ("of_row", np.uint8, rows),
             # The design's columns that have slopes, and one row's values: 1, those, its residual.
@@ -42,9 +45,12 @@ def write_codes(design: Design, groups: Groups) -> None:
     for variable in np.flatnonzero(design.traits["levels"]):
         line = design.columns[variable * design.width, : len(groups["of_row"])]
         groups["codes"][variable, : len(line)] = np.unique(line, return_inverse=True)[1]
+    if design.traits["levels"].any():
+        examples = np.zeros(1, np.int64), np.zeros(1, np.float32)
+        groups["address"] = address_of(group_gain, design, groups, *examples)
 
 
-@step
+@kernel
 def group_gain(design: Design, groups: Groups, parents: np.ndarray, residuals: np.ndarray) -> float:
     """The log Bayes factor against the one regression that left these residuals."""
     of_row, count, slopes = groups.of_row[: len(residuals)], 1, 0

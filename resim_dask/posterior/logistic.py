@@ -114,7 +114,7 @@ def _log_likelihood(logit: Logit) -> float:
     for contrast in range(levels):
         for term in range(logit.first[contrast], logit.last[contrast]):
             value = logit.coefficients[coefficient_of(logit, contrast, term)]
-            _add(logit.chance[contrast + 1, :cases], np.float32(value), logit.x[term])
+            add_scaled(logit.chance[contrast + 1, :cases], np.float32(value), logit.x[term])
             penalty += logit.ridge * value**2 / 2 * (term > 0)
     _fill(top, np.float32(-1e30))
     for level in range(levels):
@@ -219,11 +219,6 @@ def inner(one: np.ndarray, other: np.ndarray) -> float:
     for index in range(len(one)):
         total += one[index] * other[index]
     return float(total)
-
-
-@inline
-def _add(target: np.ndarray, weight: Any, source: np.ndarray) -> None:
-    add_scaled(target, weight, source)
 
 
 @inline

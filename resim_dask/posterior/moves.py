@@ -1,19 +1,12 @@
 """Markov moves on an order, a DAG that follows it, and the slab."""
 
-from typing import Any
-
 import numpy as np
 
+from resim_dask.graphs.bitsets import after
 from resim_dask.jit import inline, kernel, step
-from resim_dask.posterior.state import (
-    FORBIDDEN,
-    FREE,
-    Chain,
-    Target,
-    regression_of,
-    score,
-    toggle,
-)
+from resim_dask.posterior.priors import SLABS
+from resim_dask.posterior.state import Chain, has_parent, next_parent, toggle, uniform
+from resim_dask.posterior.target import FORBIDDEN, FREE, Target, regression_of, score
 
 _REVERSALS = 2
 _DEAR_REVERSAL = 1e6
@@ -24,77 +17,89 @@ _BOTH, _NOT_FIRST, _NOT_SECOND = 0, 1, 2
 
 
 @kernel
-def sweep(target: Target, chain: Chain, seed: int, cool: float) -> float:
-    """Move every node, then the slab; returns the log posterior at the end.
+def sweep(
+    target: Target,
+    chain: Chain,
+    cools: np.ndarray,
+    stride: int,
+    children: np.ndarray,
+    levels: np.ndarray,
+) -> None:
+    """At each coolness, make `stride` sweeps and write down the DAG and its log posterior.
 
-    With `cool` at 1 every move keeps the posterior. Below it, reversals are accepted too readily,
-    which lets a new chain search among orders.
+    A sweep moves every node, then the slab. At a coolness of 1 every move keeps the posterior.
+    Below it, reversals are accepted too readily, which lets a new chain search among orders.
     """
-    np.random.seed(seed)
-    turns = chain.nodes * max(_LEAST_TURNS // chain.nodes, 1)
-    for turn in range(turns):
-        node = turn % chain.nodes
-        _change_parents(target, chain, node)
-        for _ in range(_REVERSALS):
-            _reverse(target, chain, node, cool)
-            _place(chain, node)
-    target.fit.work += turns * (500 * target.candidates.shape[1] + 20 * chain.nodes)
-    return _draw_slab(target, chain, np.empty(len(target.effect_weights)))
+    turns = chain.nodes * (_LEAST_TURNS // chain.nodes or 1)
+    for number in range(len(cools) * stride):
+        at = number // stride
+        for turn in range(turns):
+            node = turn % chain.nodes
+            _change_parents(target, chain, node)
+            for _ in range(_REVERSALS):
+                _reverse(target, chain, node, cools[at])
+                _place(chain, node)
+        target.fit.work += turns * 500 * target.prior.listed
+        levels[at] = _draw_slab(target, chain)
+        for node in range(chain.nodes):
+            for word in range(chain.words):
+                children[at, node, word] = chain.children[node, word]
 
 
-@step
-def _below(count: int) -> int:
-    return int(np.random.random() * count)
+@inline
+def _below(chain: Chain, count: int) -> int:
+    return int(uniform(chain) * count)
 
 
-@step
-def _accept(log_ratio: float) -> bool:
+@inline
+def _accept(chain: Chain, log_ratio: float) -> bool:
     # Draws even when acceptance is sure: at a tie, rounding must not shift the random stream.
-    return log_ratio > -30 and np.random.random() < np.exp(log_ratio)
+    return log_ratio > -30 and uniform(chain) < np.exp(log_ratio)
 
 
 @step
-def _draw_slab(target: Target, chain: Chain, by_slab: np.ndarray) -> float:
+def _draw_slab(target: Target, chain: Chain) -> float:
     """A Gibbs draw, by the Gumbel maximum. Returns the log posterior of the new state."""
-    level = target.edge_prior[chain.edges]
-    for slab in range(len(by_slab)):
+    level, by_slab = target.prior.by_edges[chain.edges], target.memory.by_slab
+    for slab in range(SLABS):
         by_slab[slab] = 0.0
     for node in range(chain.nodes):
         score(target, chain, node)
-        made = regression_of(target.regressions, chain, node)
+        made = regression_of(target.memory, chain, node)
         level += made.evidence
         for own in range(chain.degree[node]):
-            for slab in range(len(by_slab)):
-                by_slab[slab] += target.effect_weights[slab, made.effects[own]]
+            for slab in range(SLABS):
+                by_slab[slab] += target.prior.effect_weights[chain.strict, slab, made.effects[own]]
     best = -1e300
-    for slab in range(len(by_slab)):
-        drawn = by_slab[slab] - np.log(-np.log(np.random.random()))
+    for slab in range(SLABS):
+        drawn = by_slab[slab] - np.log(-np.log(uniform(chain)))
         if drawn > best:
             best, chain.slab = drawn, slab
-    return level + by_slab[chain.slab]
+    return float(level + by_slab[chain.slab])
 
 
 @step
 def _change_parents(target: Target, chain: Chain, node: int) -> None:
     """Propose to add or drop each candidate and a few others; at times, to exchange two."""
-    nodes, listed = chain.nodes, target.candidates.shape[1]
-    current = score(target, chain, node) + target.edge_prior[chain.edges]
+    prior, listed = target.prior, target.prior.listed
+    current = score(target, chain, node) + prior.by_edges[chain.edges]
     for turn in range(listed + listed // 4 + 1):
-        parent = target.candidates[node, turn] if turn < listed else _below(nodes)
-        if target.rules[node, parent] != FREE or chain.position[parent] > chain.position[node]:
+        parent = prior.candidates[node, turn] if turn < listed else _below(chain, chain.nodes)
+        if chain.position[parent] > chain.position[node] or prior.rules[node, parent] != FREE:
             continue
-        leaving: Any = np.int64(-1)
+        leaving = -1
         if turn >= listed and turn % 2:
-            if chain.has_parent[node, parent] or chain.degree[node] == 0:
+            if has_parent(chain, node, parent) or chain.degree[node] == 0:
                 continue
-            leaving = _nth(chain.has_parent[node], _below(chain.degree[node]))
-            if target.rules[node, leaving] != FREE:
+            for _ in range(1 + _below(chain, chain.degree[node])):
+                leaving = next_parent(chain, node, leaving)
+            if prior.rules[node, leaving] != FREE:
                 continue
             toggle(chain, node, leaving)
         toggle(chain, node, parent)
-        if chain.degree[node] <= target.most_parents:
-            proposed = score(target, chain, node) + target.edge_prior[chain.edges]
-            if _accept(proposed - current):
+        if chain.degree[node] <= prior.most_parents:
+            proposed = score(target, chain, node) + prior.by_edges[chain.edges]
+            if _accept(chain, proposed - current):
                 current = proposed
                 continue
         toggle(chain, node, parent)
@@ -102,33 +107,26 @@ def _change_parents(target: Target, chain: Chain, node: int) -> None:
             toggle(chain, node, leaving)
 
 
-@inline
-def _nth(members: np.ndarray, skipped: int) -> int:
-    index = -1
-    while skipped >= 0:
-        index += 1
-        skipped -= members[index]
-    return index
-
-
 @step
 def _window(chain: Chain, node: int) -> tuple[int, int]:
     """Where the node's last parent and first child stand in the order of the other nodes."""
-    low, high = -1, chain.nodes - 1
-    for other in range(chain.nodes):
-        rank = chain.position[other] - (chain.position[other] > chain.position[node])
-        if chain.has_parent[node, other]:
-            low = max(low, rank)
-        if chain.has_parent[other, node]:
-            high = min(high, rank)
-    return low, high
+    low, high, other = -1, chain.nodes, -1
+    for _ in range(chain.degree[node]):
+        other = next_parent(chain, node, other)
+        low = max(low, chain.position[other])
+    children = chain.children[node, : chain.words]
+    other = after(children, -1)
+    while other >= 0:
+        high, other = min(high, chain.position[other]), after(children, other)
+    # Just after a reversal, a parent stands after the node, or a child before it.
+    return low - (low > chain.position[node]), high - (high > chain.position[node])
 
 
 @step
 def _place(chain: Chain, node: int) -> None:
     """Put the node anywhere between its parents and its children."""
     low, high = _window(chain, node)
-    here, there = chain.position[node], low + 1 + _below(high - low)
+    here, there = chain.position[node], low + 1 + _below(chain, high - low)
     stride = 1 if there > here else -1
     while here != there:
         other = chain.order[here] = chain.order[here + stride]
@@ -145,79 +143,78 @@ def _reverse(target: Target, chain: Chain, node: int, cool: float) -> None:
     out, so `_place` must follow.
     """
     low, high = _window(chain, node)
-    forwards = np.random.random() < 0.5
+    forwards = uniform(chain) < 0.5
     if high == chain.nodes - 1 if forwards else low < 0:
         return
     first, second = (node, chain.order[high + 1]) if forwards else (chain.order[low], node)
-    if target.rules[second, first] != FREE or target.rules[first, second] != FREE:
+    if target.prior.rules[second, first] != FREE or target.prior.rules[first, second] != FREE:
         return
-    # Not a plain 0: numba would compile each callee once more for that constant.
-    count: Any = np.int64(0)
-    for other in range(chain.nodes):
-        if other != first and (chain.has_parent[first, other] or chain.has_parent[second, other]):
-            swap = _below(count + 1)
-            chain.shared[count] = chain.shared[swap]
-            chain.shared[swap] = other
-            chain.sides[other] = (
-                _NOT_FIRST
-                if not chain.has_parent[first, other]
-                else (_BOTH if chain.has_parent[second, other] else _NOT_SECOND)
-            )
-            count += 1
-    if count >= target.most_parents or _is_skipped(target, first, second, count):
+    count = _list_shared(chain, first, second)
+    # A dear reversal is tried less often. The way back costs the same, so the posterior holds.
+    work = (target.prior.logit_work[first] + target.prior.logit_work[second]) * (count + 1.0) ** 3
+    if count >= target.prior.most_parents or uniform(chain) * work > _DEAR_REVERSAL:
         return
-    before = _deal(target, chain, first, second, count, np.bool_(False))
+    before = _deal(target, chain, first, second, count, False)
     toggle(chain, second, first)
     toggle(chain, first, second)
-    after = _deal(target, chain, first, second, count, np.bool_(True))
+    turned = _deal(target, chain, first, second, count, True)
     new_low, new_high = _window(chain, node)
-    if _accept(cool * (after - before + np.log((new_high - new_low) / (high - low)))):
+    if _accept(chain, cool * (turned - before + np.log((new_high - new_low) / (high - low)))):
         return
     toggle(chain, first, second)
     toggle(chain, second, first)
-    for other in chain.shared[:count]:
+    for place in range(count):
+        other = chain.shared[place]
         _set(chain, first, other, chain.sides[other] != _NOT_FIRST)
         _set(chain, second, other, chain.sides[other] != _NOT_SECOND)
 
 
 @step
-def _is_skipped(target: Target, first: int, second: int, count: int) -> bool:
-    """A dear reversal is tried less often. The way back costs the same, so the posterior holds."""
-    slopes = 0
+def _list_shared(chain: Chain, first: int, second: int) -> int:
+    """The other parents of either end, in a random order, and whose each is. Returns how many."""
+    count = 0
     for end in (first, second):
-        traits = target.design.traits[end]
-        slopes += (traits.levels if traits.categorical else min(traits.levels, 2)) ** 2
-    cost = target.design.rows * slopes * (count + 1) ** 3
-    return bool(cost > _DEAR_REVERSAL and np.random.random() * cost > _DEAR_REVERSAL)
+        other = -1
+        for _ in range(chain.degree[end]):
+            other = next_parent(chain, end, other)
+            if other == first or (end == second and has_parent(chain, first, other)):
+                continue
+            swap = _below(chain, count + 1)
+            chain.shared[count] = chain.shared[swap]
+            chain.shared[swap] = other
+            of_first = _BOTH if has_parent(chain, second, other) else _NOT_SECOND
+            chain.sides[other] = of_first if end == first else _NOT_FIRST
+            count += 1
+    return count
 
 
-@inline
+@step
 def _set(chain: Chain, child: int, parent: int, present: bool) -> None:
-    if bool(chain.has_parent[child, parent]) != present:
+    if has_parent(chain, child, parent) != present:
         toggle(chain, child, parent)
 
 
 @step
-def _deal(
-    target: Target, chain: Chain, first: int, second: int, count: int, draw: np.bool_
-) -> float:
+def _deal(target: Target, chain: Chain, first: int, second: int, count: int, draw: bool) -> float:
     """Give both nodes all the shared parents, then let each parent leave one of them or stay.
 
     The choices are drawn by their posterior odds, or else retrace `chain.sides`. Returns the log
     of the outcome's posterior over its chance, as in Jain and Neal's restricted Gibbs scan.
     """
-    for other in chain.shared[:count]:
-        _set(chain, first, other, target.rules[first, other] != FORBIDDEN)
-        _set(chain, second, other, target.rules[second, other] != FORBIDDEN)
+    for place in range(count):
+        other = chain.shared[place]
+        _set(chain, first, other, target.prior.rules[first, other] != FORBIDDEN)
+        _set(chain, second, other, target.prior.rules[second, other] != FORBIDDEN)
     of_first, of_second = score(target, chain, first), score(target, chain, second)
-    weight = of_first + of_second + target.edge_prior[chain.edges]
-    for other in chain.shared[:count]:
-        if not (chain.has_parent[first, other] and chain.has_parent[second, other]):
+    weight = of_first + of_second + target.prior.by_edges[chain.edges]
+    for place in range(count):
+        other = chain.shared[place]
+        if not (has_parent(chain, first, other) and has_parent(chain, second, other)):
             continue
-        thinner = target.edge_prior[chain.edges - 1] - target.edge_prior[chain.edges]
+        thinner = target.prior.by_edges[chain.edges - 1] - target.prior.by_edges[chain.edges]
         first_without = second_without = -1e300
         for child in (first, second):
-            if target.rules[child, other] == FREE:
+            if target.prior.rules[child, other] == FREE:
                 toggle(chain, child, other)
                 if child == first:
                     first_without = score(target, chain, child)
@@ -232,7 +229,7 @@ def _deal(
         weight += top + np.log(total)
         side = chain.sides[other]
         if draw:
-            point = np.random.random() * total
+            point = uniform(chain) * total
             side = _BOTH
             if point < leave_first + leave_second:
                 side = _NOT_FIRST if point < leave_first else _NOT_SECOND

@@ -17,6 +17,7 @@ _TYPICAL_EFFECTS = np.geomspace(0.12, 2.4, 12)
 # A slab's density is |effect| to one of these powers, times a normal density. The first allows
 # effects near zero; the others keep clear of it.
 _POWERS = (0, 3, 8)
+SLABS = len(_TYPICAL_EFFECTS) * len(_POWERS)
 _STRAYS = 0.02
 _FAINT_EFFECT = 0.2
 _EDGES_PER_VARIABLE = 1.5
@@ -52,7 +53,9 @@ def effect_weights(size: int) -> np.ndarray:
 @inline
 def effect_bin(signal_to_noise: float) -> int:
     """From the variance that an edge alone explains, over the noise's."""
-    return min(int(np.arcsinh(np.sqrt(signal_to_noise)) / EFFECT_STEP), EFFECT_BINS - 1)
+    # The arcsinh, at half the cost.
+    effect = np.log(np.sqrt(signal_to_noise) + np.sqrt(1 + signal_to_noise))
+    return min(int(effect / EFFECT_STEP), EFFECT_BINS - 1)
 
 
 @inline

@@ -12,8 +12,9 @@ import numpy as np
 from resim_dask.jit import inline, kernel, step
 from resim_dask.models.linear_gaussian import add_scaled, dot
 from resim_dask.posterior.basis import BAND_ENDS
+from resim_dask.posterior.by_address import call_at
 from resim_dask.posterior.design import Design, record
-from resim_dask.posterior.groups import group_gain, groups_record, write_codes
+from resim_dask.posterior.groups import groups_record, write_codes
 from resim_dask.posterior.noise import KNOTS, SHAPES, log_densities, noise_gain
 from resim_dask.posterior.priors import effect_bin, faintness
 
@@ -76,7 +77,7 @@ def new_fit(design: Design) -> Fit:
 
 def fit_parents(design: Design, fit: Fit, dag: np.ndarray, child: int) -> float:
     """The log evidence for the child's parents in a DAG, with nothing for their effects' prior."""
-    regress(design, fit, child, np.array(dag[:, child], np.uint8), np.empty(MOST_PARENTS, np.uint8))
+    regress(design, fit, child, np.flatnonzero(dag[:, child]), np.empty(MOST_PARENTS, np.uint8))
     return float(fit["evidence"])
 
 
@@ -88,11 +89,11 @@ def residuals_of(design: Design, fit: Fit) -> np.ndarray:
 
 @kernel
 def regress(
-    design: Design, fit: Fit, child: int, has_parent: np.ndarray, effects: np.ndarray
+    design: Design, fit: Fit, child: int, parents: np.ndarray, effects: np.ndarray
 ) -> float:
     """The log evidence, but for the slab's part. Writes each parent's effect."""
     fit.target = child * design.width
-    _list_parents(design, fit, has_parent)
+    _list_parents(design, fit, parents)
     fit.evidence = _best_fit(design, fit)
     return float(fit.evidence + _write_effects(design, fit, effects))
 
@@ -116,18 +117,15 @@ def _best_fit(design: Design, fit: Fit) -> float:
 
 
 @inline
-def _list_parents(design: Design, fit: Fit, has_parent: np.ndarray) -> None:
-    fit.count = fit.input_count = 0
+def _list_parents(design: Design, fit: Fit, parents: np.ndarray) -> None:
+    fit.count, fit.input_count = len(parents), 0
     multiplies = len(design.gram) > len(design.traits) * design.width
-    for parent in range(len(design.traits)):
-        if has_parent[parent]:
-            traits = design.traits[parent]
-            for number in range(multiplies * min(traits.inputs, MOST_PARENTS - fit.input_count)):
-                fit.inputs[fit.input_count] = traits.first_input + number
-                fit.owners[fit.input_count] = fit.count
-                fit.input_count += 1
-            fit.parents[fit.count] = parent
-            fit.count += 1
+    for own in range(fit.count):
+        fit.parents[own], traits = parents[own], design.traits[parents[own]]
+        for number in range(multiplies * min(traits.inputs, MOST_PARENTS - fit.input_count)):
+            fit.inputs[fit.input_count] = traits.first_input + number
+            fit.owners[fit.input_count] = own
+            fit.input_count += 1
 
 
 @step
@@ -299,7 +297,8 @@ def _noise_gain(design: Design, fit: Fit) -> float:
     for term in range(fit.used):
         weight: Any = -np.float32(fit.coefficients[term])
         add_scaled(residuals, weight, design.columns[fit.chosen[term]])
-    by_group = group_gain(design, fit.groups, fit.parents[: fit.count], residuals)
+    given = design, fit.groups, fit.parents[: fit.count], residuals
+    by_group = call_at(fit.groups.address, given) if fit.groups.address else -np.inf
     fit.work += len(residuals) * (8 * (by_group > -np.inf) + 40 * (by_group > 0))
     return max(by_group, noise_gain(residuals, fit.noise_shapes, fit.spare))
 

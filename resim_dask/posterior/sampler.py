@@ -8,14 +8,16 @@ from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.models.gaps import fill_gaps
-from resim_dask.posterior.chains import continue_chain, run_chains
+from resim_dask.posterior.chains import continue_chains, run_chains
 from resim_dask.posterior.choice import choose_design
 from resim_dask.posterior.dependence import find_dependence
 from resim_dask.posterior.design import MAX_VARIABLES, Design
 from resim_dask.posterior.logistic import MOST_CASES
 from resim_dask.posterior.regression import SHAPE_ROWS
 from resim_dask.posterior.starts import start_for
-from resim_dask.posterior.state import new_target, parent_limit
+from resim_dask.posterior.state import edges_in, unpacked
+from resim_dask.posterior.target import new_target, parent_limit
+from resim_dask.threads import on_threads, one_blas_thread
 
 DRAWS = 400
 # In multiplications, so that the draws never depend on the machine's speed: about a tenth of a
@@ -54,6 +56,7 @@ def check_variables(variables: int) -> None:
         )
 
 
+@one_blas_thread()
 def sample_dags(
     data: Dataset,
     constraints: Constraints,
@@ -91,13 +94,16 @@ def sample_dags(
         design = design._replace(rows=whole.size, gram=np.array(whole.correlation, order="C"))
 
     each, budget = -(-draws // fillings), budget * max(draws / DRAWS, 1)
-    first, agreed = run_chains(new_target(design, knowledge, tolls), start, rng, each, budget)
-    parts = [first]
-    for dag in first[rng.integers(len(first), size=fillings - 1)]:
-        filled = fill_gaps(used, dag, rng, filled)
-        refilled = new_target(design.on_rows(filled), knowledge, tolls)
-        parts.append(continue_chain(refilled, dag, rng, len(first), budget / fillings))
-    dags = np.concatenate(parts).take(back, axis=1).take(back, axis=2)
+    dags, agreed = run_chains(new_target(design, knowledge, tolls), start, rng, each, budget)
+    if fillings > 1:
+        likely = unpacked(dags[rng.integers(len(dags), size=fillings - 1)])
+        tables = [filled := fill_gaps(used, dag, rng, filled) for dag in likely]
+        targets = on_threads(lambda own: new_target(design.on_rows(own), knowledge, tolls), tables)
+        more = continue_chains(targets, likely, rng, len(dags), budget * len(likely) / fillings)
+        dags = np.concatenate([dags, more])
+    draw, tail, head = edges_in(dags)
+    dags = np.zeros((len(dags), len(columns), len(columns)), np.bool_)
+    dags[draw, columns[tail], columns[head]] = True
     nothing *= not constraints.required.any()
     dags[rng.permutation(len(dags))[: round(nothing * len(dags))]] = False
     notes = _notes(data, design, agreed)

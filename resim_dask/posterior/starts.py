@@ -9,7 +9,8 @@ from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.cpdag import extension, topological_order
 from resim_dask.learners import make_learner
 from resim_dask.learners.base import LearnerSettings, Problem
-from resim_dask.posterior.state import Chain, Target, new_chain
+from resim_dask.posterior.state import Chain, new_chain
+from resim_dask.posterior.target import Target
 
 # With more discrete values than this, logits are too slow to search with from nothing.
 _DEAR_VALUES = 20_000
@@ -31,10 +32,10 @@ class Start(NamedTuple):
             assert member is not None
             free = member & ~required
             dag = required | free & (
-                free.cumsum(axis=0) + required.sum(axis=0) <= target.most_parents
+                free.cumsum(axis=0) + required.sum(axis=0) <= target.prior["most_parents"]
             )
         shuffled = rng.permutation(len(dag))
-        return new_chain(dag, shuffled[topological_order(dag[np.ix_(shuffled, shuffled)])])
+        return new_chain(dag, shuffled[topological_order(dag[np.ix_(shuffled, shuffled)])], rng)
 
 
 def start_for(data: Dataset, constraints: Constraints, size: int) -> Start:

@@ -16,9 +16,10 @@ from resim_dask.posterior import sample_dags
 from resim_dask.posterior.basis import BAND_ENDS
 from resim_dask.posterior.design import make_design
 from resim_dask.posterior.discrete import fit_discrete, new_outcomes
-from resim_dask.posterior.priors import EFFECT_STEP, edge_count_prior, effect_weights
+from resim_dask.posterior.priors import EFFECT_STEP, SLABS, edge_count_prior, effect_weights
 from resim_dask.posterior.regression import fit_parents, new_fit, residuals_of
-from resim_dask.posterior.state import new_chain, new_target, score
+from resim_dask.posterior.state import new_chain
+from resim_dask.posterior.target import new_target, score
 from resim_dask.sources.families import draw, simulate
 
 
@@ -41,10 +42,10 @@ def compiled_score(target, chain, child):
 
 
 def compiled_scores(target, child, parents):
-    dag = np.zeros(target.rules.shape, bool)
+    dag = np.zeros((len(target.design.traits),) * 2, bool)
     dag[parents, child] = True
-    chain, scores = new_chain(dag, np.arange(len(dag))), []
-    for slab in range(len(target.effect_weights)):
+    chain, scores = new_chain(dag, np.arange(len(dag)), np.random.default_rng(0)), []
+    for slab in range(SLABS):
         chain["slab"] = slab
         scores.append(compiled_score(target, chain, child))
     return np.array(scores)
@@ -108,12 +109,13 @@ def test_draws_match_enumeration(case):
     family, edges, size, seed, constraints = CASES[case]
     variables = len(constraints.required)
     sample = draw(family, variables, edges, size, np.random.default_rng(seed))[1]
-    posterior = sample_dags(sample, constraints, np.random.SeedSequence(0), draws=8_000)
+    draws = 40_000 if "slows" in case else 8_000
+    posterior = sample_dags(sample, constraints, np.random.SeedSequence(0), draws)
     design, target = posterior.design, new_target(posterior.design, constraints)
     assert design.is_curved or family != "tanh"
     assert design.traits["shaped"].any() or family != "non-gaussian"
     if design.width > 1 or any(design.traits[t].any() for t in ("shaped", "ranked", "levels")):
-        prior = target.edge_prior if design.traits["apart"].any() else None
+        prior = target.prior["by_edges"] if design.traits["apart"].any() else None
         dags, exact = enumerate_posterior(partial(compiled_scores, target), constraints, prior)
     else:
         dags, exact = enumerate_posterior(lambda *f: plain_linear_scores(sample, *f), constraints)

@@ -11,7 +11,8 @@ from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.cpdag import topological_order
 from resim_dask.posterior import MAX_VARIABLES, chains, sample_dags, sampler
 from resim_dask.posterior.noise import KNOTS, log_densities
-from resim_dask.sources.families import random_dag, simulate
+from resim_dask.sources.families import draw, random_dag, simulate
+from resim_dask.threads import using_threads
 
 
 def table(family, size, variables=8, edges=8, seed=1):
@@ -156,8 +157,8 @@ def test_draws_are_acyclic_and_obey_knowledge_that_the_data_contradict(seed):
 
 
 def test_chains_that_disagree_run_longer_and_are_reported(monkeypatch):
-    strides, draw = [], chains._draw
-    monkeypatch.setattr(chains, "_draw", lambda *given: strides.append(given[4]) or draw(*given))
+    strides, real = [], chains._draw
+    monkeypatch.setattr(chains, "_draw", lambda *given: strides.append(given[2]) or real(*given))
     rows = table("linear", 100, 4, 3)[1]
     assert posterior_of(rows).notes == () and strides == [2]
     monkeypatch.setattr(chains, "_DISPUTE", 0.0)
@@ -167,6 +168,16 @@ def test_chains_that_disagree_run_longer_and_are_reported(monkeypatch):
 def test_a_spent_budget_gives_fewer_draws(monkeypatch):
     monkeypatch.setattr(sampler, "_BUDGET_PER_VARIABLE", 1e6)
     assert 20 <= len(posterior_of(table("sine", 200)[1]).dags) <= 40
+
+
+@pytest.mark.parametrize("family", ["sine", "mixed-gaps"])
+def test_the_number_of_threads_changes_nothing_even_where_the_budget_decides(family, monkeypatch):
+    monkeypatch.setattr(sampler, "_BUDGET_PER_VARIABLE", 1e7)
+    data, found = draw(family, 10, 15, 300, np.random.default_rng(0))[1], []
+    for threads in (1, 2, 5):
+        with using_threads(threads):
+            found.append(posterior_of(data).dags)
+    assert len(found[0]) < 400 and all(np.array_equal(found[0], own) for own in found[1:])
 
 
 def test_refusals():
