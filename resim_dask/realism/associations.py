@@ -53,13 +53,18 @@ def associate(rows: Rows, original: np.ndarray | None) -> Associations:
     correlation, continuous = _correlation(scores), data.level_counts == 0
     unordered = np.array([column.kind == "categorical" for column in data.columns])
     values = standardised(original[: len(head)])
-    values[: len(head), unordered] = rows.scores[:, unordered]
-    plain = _correlation(values[: len(head)] if unordered.any() else values)
+    for at in np.flatnonzero(unordered):
+        # By level, since rows that were left out put the two tables out of step.
+        by_level = np.zeros(data.level_counts[at] + 1)
+        by_level[np.nan_to_num(head[:, at], nan=-1).astype(int)] = rows.scores[:, at]
+        values[:, at] = by_level[np.nan_to_num(original[: len(head), at], nan=-1).astype(int)]
+    plain = _correlation(values)
     if len(head) < data.size and data.observed is None and not unordered.any():
         # In a very long table, the faintest edges show only in all of the rows.
         size, correlation = none + data.size, data.correlation
 
-    few = slice(0, _SHAPE_ROWS)
+    # Not the first rows, which in a sorted table are all alike.
+    few = np.sort(np.random.default_rng(0).permutation(len(head))[:_SHAPE_ROWS])
     shapes = standardised(head[few]) * continuous
     kept = ~continuous & (rows.dependence == 0)
     binned_z, binned = _binned(np.where(kept, head[few], scores[few]), kept, seen[few])
@@ -70,7 +75,7 @@ def associate(rows: Rows, original: np.ndarray | None) -> Associations:
         plain,
         binned_z,
         binned,
-        _leading(rows.scores[few]) if rows.serial else none,
+        _leading(rows.scores[:_SHAPE_ROWS]) if rows.serial else none,
         _skew_direction(shapes),
         _spread_relation(scores[few] * continuous),
         abs((squares * shapes).mean(axis=0)),
@@ -113,7 +118,6 @@ def _binned(
             bins = np.where(counts[codes] < least, -1, codes)
         else:
             bins = np.sign(column) * np.searchsorted(cuts, abs(column))
-            bins = np.where(bins == 0, 0, bins)
         blocks.append(indicators(np.where(own, bins, np.nan)).astype(np.float32))
     widths = np.array([max(block.shape[1], 1) for block in blocks])
     every = np.hstack(
