@@ -10,6 +10,7 @@ from resim_dask.graphs.cpdag import topological_order
 from resim_dask.realism import draw_truths, examine
 from resim_dask.realism.calibration import load
 from resim_dask.sources.families import draw
+from resim_dask.threads import using_threads
 
 
 def truths_of(data, knowledge=None):
@@ -66,6 +67,14 @@ def test_the_order_and_units_of_columns_change_nothing():
     data, order = draw("signed", 6, 7, 200, np.random.default_rng(3))[1], [3, 0, 5, 1, 4, 2]
     moved = Dataset(tuple(data.columns[at] for at in order), 200, data.rows[:, order] * 4)
     assert np.array_equal(truths_of(data).arrows[:, order][:, :, order], truths_of(moved).arrows)
+
+
+def test_the_number_of_threads_changes_nothing():
+    data, found = draw("linear", 70, 70, 300, np.random.default_rng(0))[1], []
+    for threads in (1, 3):
+        with using_threads(threads):
+            found.append(truths_of(data)[:2])
+    assert np.array_equal(*found)
 
 
 def test_a_covariance_matrix_is_enough():
