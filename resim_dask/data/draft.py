@@ -173,6 +173,8 @@ class Draft:
         for name, column in self.few.items():
             if name not in self.declared and self._is_identifier(name, column):
                 reasons.setdefault(name, IDENTIFIER)
+        if self.target in constant and self.gaps()[self.target] < self.size:
+            raise InputError(f"the target {self.target!r} is constant; choose another")
         reasons.pop(self.target or "", None)
         for name in filter(reasons.__contains__, self.order):
             self.findings.leave_out(name, reasons[name])

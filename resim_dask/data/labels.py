@@ -110,7 +110,7 @@ def read_column(
     elif declared == "continuous" or (
         declared is None and not is_category and _has_strays(column, words)
     ):
-        _refuse_strays(name, column, words, findings)
+        _refuse_strays(name, column, words, declared, findings)
     else:
         return column if is_category else without_marks(given, codes, False, among_words=True)
     return None
@@ -192,12 +192,16 @@ def _has_strays(column: Labelled, words: list[int]) -> bool:
     return bool(counts[words].sum() < _STRAY_SHARE * counts.sum())
 
 
-def _refuse_strays(name: str, column: Labelled, words: list[int], findings: Findings) -> None:
+def _refuse_strays(
+    name: str, column: Labelled, words: list[int], declared: Declared | None, findings: Findings
+) -> None:
     stray = np.isin(column.codes, words)
     first, count = int(stray.argmax()), int(stray.sum())
     text = f"{name!r} has {column.labels[column.codes[first]]!r:.50} in row {first + 1:,}, which"
     text += " is not a number" + (f" (nor {counted(count - 1, 'more cell')})" if count > 1 else "")
-    if len(column.labels) <= FEW_VALUES:
+    if declared:
+        text += ", though --kind calls the column continuous"
+    elif len(column.labels) <= FEW_VALUES:
         text += "; if its values are labels, say so with --kind"
     labels = [column.labels[k] for k in words]
     if len(words) > 3 or 2 * count > len(stray) or any("unlike" in label for label in labels):

@@ -17,7 +17,7 @@ from resim_dask.data.draft import Draft
 from resim_dask.data.findings import Findings
 from resim_dask.errors import InputError, naming_field
 from resim_dask.graphs.names import Columns, as_names
-from resim_dask.wording import counted, listed
+from resim_dask.wording import counted, listed, printable
 
 _MOST_MENDS = 10
 
@@ -73,6 +73,9 @@ class Table(NamedTuple):
 
     def _refuse(self, findings: Findings, target: str | None) -> NoReturn:
         """One fault can hide another, so try the mend before giving it."""
+        if target in findings.exclude:
+            faults = (text for text in findings.faults if repr(target) in text)
+            raise InputError(printable(f"{'. '.join(faults)}. Mend that, or choose another target"))
         with suppress(InputError):
             for _ in range(_MOST_MENDS):
                 codes = Choices(missing=tuple(findings.missing))

@@ -11,7 +11,7 @@ from resim_dask.data.dataset import Dataset
 from resim_dask.data.table import Table
 from resim_dask.errors import InputError
 from resim_dask.selection.dependent_rows import independent
-from resim_dask.selection.forward import FastForward
+from resim_dask.selection.forward import shows_effect
 from resim_dask.selection.odd_rows import without_odd_rows
 from resim_dask.selection.problem import Problem, from_covariance
 from resim_dask.selection.regression import Label, Regression, regression_of
@@ -46,8 +46,6 @@ def answer(
     if target == table.choices.group:
         raise InputError(f"--group names the target {target!r}; choose another column")
     if target not in data.names:
-        if table.frame is not None and table.frame[target].nunique() < 2:
-            raise InputError(f"the target {target!r} is constant; choose another")
         refusal = f"the target {target!r} cannot serve as numbers or classes; choose another."
         raise InputError(" ".join([refusal, *(note for note in notes if repr(target) in note)]))
     if len(data.names) < 2:
@@ -84,7 +82,6 @@ def _on_ranks(
     size, outcomes = len(table.y), table.outcomes()
     if (target := _kurtosis(outcomes).max()) < 3 * np.sqrt(24 / size):
         return None
-
     if target * _kurtosis(table.x).max() < _HEAVY * size:
         return None
     y = table.y if table.labels else _normal_scores(outcomes)[:, 0]
@@ -94,7 +91,7 @@ def _on_ranks(
     except InputError:
         # A predictor has the target's very ranks.
         return None
-    if FastForward().select(problem, rng).support.any():
+    if shows_effect(problem):
         return None
     if (selection := method.select(problem, rng)).support.any():
         return None

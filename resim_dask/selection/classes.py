@@ -85,7 +85,8 @@ def fit_classes(classes: Classes, columns: np.ndarray, start: np.ndarray | None 
 
 def _information(x: np.ndarray, fitted: np.ndarray) -> np.ndarray:
     weighted = (fitted[:, None] * x).reshape(-1, x.shape[1])
-    information = -weighted @ weighted.T
+    # Of a matrix and its own transpose, numpy computes only half the product.
+    information = -(weighted @ weighted.T)
     for start in range(0, len(weighted), len(x)):
         own = slice(start, start + len(x))
         information[own, own] += weighted[own] @ x.T

@@ -43,8 +43,7 @@ class FastForward(Method):
         self, problem: Problem, rng: np.random.Generator, progress: Progress = unwatched
     ) -> Selection:
         count = problem.predictors
-        entries = _steps(problem) if problem.is_plain else block_steps(problem)
-        steps = list(takewhile(lambda step: step[1] <= highest_rate(count), entries))
+        steps = list(takewhile(lambda step: step[1] <= highest_rate(count), _entries(problem)))
         order = np.array([variable for variable, _ in steps], np.int64)
         p_values = np.array([0.0, *(p_value for _, p_value in steps)])
         rate, size = np.maximum.accumulate(p_values), np.arange(len(p_values))
@@ -72,6 +71,16 @@ class FastForward(Method):
         path = {"p_value": p_values, "noise_rate": rate, name: criterion}
         coefficients = problem.refit(order[:chosen])
         return conclude(problem, path, nested_models(order, count), int(chosen), coefficients)
+
+
+def shows_effect(problem: Problem) -> bool:
+    """Whether forward selection would choose anything, which its first step settles."""
+    _, p_value = next(_entries(problem), (0, 1.0))
+    return 1 - (1 - p_value) ** problem.predictors <= LEVEL
+
+
+def _entries(problem: Problem) -> Iterator[tuple[int, float]]:
+    return _steps(problem) if problem.is_plain else block_steps(problem)
 
 
 def _steps(problem: Problem) -> Iterator[tuple[int, float]]:

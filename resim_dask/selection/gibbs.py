@@ -10,7 +10,7 @@ import numpy as np
 
 from resim_dask.jit import helper, inline, kernel, step
 from resim_dask.selection.design import Design, copy_gram_row
-from resim_dask.selection.membership import RARELY, Membership, count_in, entry_odds
+from resim_dask.selection.membership import Membership, count_in, entry_odds
 from resim_dask.selection.slab import (
     Slab,
     bayes_factors,
@@ -23,6 +23,8 @@ from resim_dask.selection.tableau import Tableau, enter, leave
 
 # A choice this much less likely (in logarithms) than another is not worth an exponential.
 _NEGLIGIBLE = 16.0
+# A dull column is visited only in every so many scans.
+_RARELY = 16
 
 
 class Chain(NamedTuple):
@@ -101,7 +103,7 @@ def _add_and_drop(
         if marks[j] != 0:
             variance, covariance = _as_outsider(slab, marks[j], variance, covariance)
         dull = _is_below(slab, variance, covariance, chain.dull)
-        if dull and (j + turn) % RARELY:
+        if dull and (j + turn) % _RARELY:
             continue
         if marks[j] != 0:
             count_in(membership, j, -1)
@@ -112,7 +114,7 @@ def _add_and_drop(
         out = (np.exp(-shift) if shift > 0 else 1.0) / odds
         total = out + up + down + wide
         share = 1.0 if membership.held[owner] else (up + down + wide) / total
-        membership.inclusion[owner] += share * (RARELY if dull else 1) / membership.widths[owner]
+        membership.inclusion[owner] += share * (_RARELY if dull else 1) / membership.widths[owner]
         mark = pick_slab(rng.random() * total, up, down, wide)
         if mark != marks[j]:
             _move(tableau, design, slab, j, mark)

@@ -4,6 +4,7 @@ A coefficient is proposed from what its posterior would be if the log likelihood
 about 0, and the true likelihood decides.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from resim_dask.selection.logistic import (
     return_class,
     take_class,
 )
-from resim_dask.selection.membership import RARELY, Membership, count_in, entry_odds
+from resim_dask.selection.membership import Membership, count_in, entry_odds
 from resim_dask.selection.slab import (
     bayes_factors,
     current_slab,
@@ -31,8 +32,8 @@ from resim_dask.selection.slab import (
 
 # An effect of 1, the wide slab's spread, is this many log odds per standard deviation.
 LOG_ODDS_PER_EFFECT = 2.0
-# Columns come in order of association. Past so many, a scan visits only a sample.
-LEADING = 200
+# Columns come in order of association. Past so many, a scan visits an ever thinner sample.
+LEADING, _THINNING = 200, 12
 _NOW, _WITHOUT, _PROPOSED = range(3)
 _CORRELATED, _ALIKE, _SWAPS = 0.3, 0.8, 10
 
@@ -75,10 +76,8 @@ def run_logistic_chain(
 ) -> None:
     """Fill each row of `draws` with a scan's members."""
     membership, now, width = chain.membership, chain.states[_NOW], len(design.squares)
-    leading, stride = min(width, LEADING), max(RARELY, width // LEADING)
     for scan in range(len(draws)):
         turn = done + scan
-        phase = int(rng.random() * stride)
         _redraw_scales(chain, rng)
         for own in range(len(chain.scores)):
             indicator = classes.indicators[own]
@@ -89,16 +88,23 @@ def run_logistic_chain(
                 _swap(chain, design, indicator, own, rng)
             # On skewed columns the quadratic overshoots, so some scans make it more curved.
             caution = (1.0, 1.0, 3.0, 1.0, 10.0)[turn % 5]
-            for visit in range(leading + (width - leading + stride - 1) // stride):
-                j = visit if visit < leading else leading + (visit - leading) * stride + phase
-                if j < width:
-                    partner = _partner(chain, own, j) if turn % 2 else -1
-                    _redraw(chain, design, indicator, own, j, partner, caution, rng)
+            j = 0
+            while j < width:
+                partner, point = _partner(chain, own, j) if turn % 2 else -1, rng.random()
+                if partner >= 0 or not _stays_out(chain, design, own, j, caution, point):
+                    _redraw(chain, design, indicator, own, j, partner, caution, point, rng)
+                j += 1 if j < LEADING else 1 + int(rng.random() * np.sqrt(j / _THINNING))
             return_class(now, chain.scores, own)
         for slot in range(membership.counts[1]):
             draws[scan, slot] = variable = chain.members[slot]
             owner = membership.owners[variable]
             membership.inclusion[owner] += 1 / membership.held[owner]
+
+
+def visits_per_class(width: int) -> int:
+    """In one scan, roughly."""
+    sampled = 4 * math.sqrt(_THINNING) * (math.sqrt(width) - math.sqrt(LEADING))
+    return min(width, LEADING + max(int(sampled), 0))
 
 
 @helper
@@ -111,7 +117,7 @@ def _redraw_scales(chain: LogisticChain, rng: np.random.Generator) -> None:
     redraw_slab(chain.scales, effects, leaned, rng)
 
 
-@step
+@inline
 def _partner(chain: LogisticChain, own: int, j: int) -> int:
     """The other member that is most correlated with the column, or −1."""
     best, closest, first = -1, _CORRELATED, own * len(chain.leaning)
@@ -125,6 +131,23 @@ def _partner(chain: LogisticChain, own: int, j: int) -> int:
     return best
 
 
+@inline
+def _stays_out(
+    chain: LogisticChain, design: Design, own: int, j: int, caution: float, point: float
+) -> bool:
+    """A quick test that spares most calls of `_redraw` and changes no outcome, since no Bayes
+    factor exceeds the highest likelihood ratio."""
+    if chain.effects[own, j] != 0:
+        return False
+    slope = curvature = 0.0
+    for i in range(design.columns.shape[1]):
+        value = design.columns[j, i] - chain.pivots[own, j]
+        slope += value * chain.states[_NOW, RESIDUAL, i]
+        curvature += value * value * chain.states[_NOW, WEIGHT, i]
+    odds = entry_odds(chain.membership, own * len(chain.leaning) + j)
+    return bool(point > odds * np.exp(slope * slope / (2 * caution * curvature)))
+
+
 @step
 def _redraw(
     chain: LogisticChain,
@@ -134,10 +157,11 @@ def _redraw(
     j: int,
     partner: int,
     caution: float,
+    point: float,
     rng: np.random.Generator,
 ) -> None:
     """Propose a new value, which may be 0, for a coefficient. A partner's moves against it, so
-    that a column can take over from one that is much like it."""
+    that a column can take over from one that is much like it. `point` is uniform on (0, 1)."""
     membership, effects, slab = chain.membership, chain.effects[own], current_slab(chain.scales)
     variable, old, unit = own * len(effects) + j, effects[j], _unit(indicator)
     other, tie = (partner, chain.gram[partner, j]) if partner >= 0 else (j, 0.0)
@@ -154,7 +178,7 @@ def _redraw(
     variance, covariance = curvature * slab.wide_ridge, slope * slab.wide_ridge
     shift, up, down, wide = bayes_factors(slab, chain.leaning[j], variance, covariance, 0.0)
     out = (np.exp(-shift) if shift > 0 else 1.0) / odds
-    mark = pick_slab(rng.random() * (out + up + down + wide), up, down, wide)
+    mark = pick_slab(point * (out + up + down + wide), up, down, wide)
     if odds > 0 and mark != 0:
         mean, ridge = mean_and_ridge(slab, mark)
         spread = np.sqrt(slab.wide_ridge / (variance + ridge))

@@ -13,8 +13,6 @@ from resim_dask.jit import inline
 
 # The extra prior weight of the model in which nothing has an effect.
 _EMPTY_WEIGHT = 4
-# Among many columns, a sampler visits an unpromising one only in every so many scans.
-RARELY = 16
 
 
 class Membership(NamedTuple):

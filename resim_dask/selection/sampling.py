@@ -1,5 +1,6 @@
 """Draws of which predictors have an effect, from chains that run until they agree."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,14 @@ from resim_dask.selection.logistic_chain import (
     LOG_ODDS_PER_EFFECT,
     LogisticChain,
     run_logistic_chain,
+    visits_per_class,
 )
 from resim_dask.selection.membership import new_membership
 from resim_dask.selection.problem import MAX_SELECTED, Problem
 from resim_dask.selection.result import Progress, refuse_large_model, unwatched
 from resim_dask.selection.slab import faint_share, initial_scales, leanings
 from resim_dask.selection.tableau import new_tableau
+from resim_dask.threads import on_threads
 
 # Chains agree once no probability has a larger standard error than this.
 # Among thousands of columns that would take minutes.
@@ -62,10 +65,17 @@ def sample_models(
     leaning, length = leanings(problem.design), max(1, count // (2 * chains))
     width, warm_up = len(problem.owners), max(50, count // chains // 5)
     if chains == 1:
-        walker = _Walker(problem, leaning, warm_up, 0)
-        draws, means = walker.run(count, 1, rng, progress)
-        return Posterior(draws, np.minimum(means, 1), count, np.nan, True, walker.faint)
-    walkers = [_Walker(problem, leaning, warm_up, _STARTS[k % len(_STARTS)]) for k in range(chains)]
+        walker = _Walker(problem, leaning, warm_up, 0, rng)
+        _run([walker], count, 1, progress)
+        probabilities = np.minimum(walker.means, 1)
+        return Posterior(walker.draws, probabilities, count, np.nan, True, walker.faint)
+    streams = [rng] * chains
+    if problem.classes is not None:
+        streams = list(map(np.random.default_rng, rng.integers(2**63, size=chains)))
+    walkers = [
+        _Walker(problem, leaning, warm_up, _STARTS[k % len(_STARTS)], stream)
+        for k, stream in enumerate(streams)
+    ]
     budget = _WORK_PER_DRAW * count
     agreement = _AGREEMENT if width <= WHOLE_GRAM else _WIDE_AGREEMENT
 
@@ -73,9 +83,10 @@ def sample_models(
         progress(min(sum(walker.work for walker in walkers) / budget, 0.99))
 
     def more() -> tuple[np.ndarray, np.ndarray]:
-        stride = max(1, length // _MOST_KEPT)
-        runs = [walker.run(length, stride, rng, spent) for walker in walkers]
-        return _stacked([draws for draws, _ in runs]), np.array([means for _, means in runs])
+        _run(walkers, length, max(1, length // _MOST_KEPT), spent)
+        return _stacked([each.draws for each in walkers]), np.array(
+            [each.means for each in walkers]
+        )
 
     draws, earlier = more()
     while True:
@@ -89,6 +100,18 @@ def sample_models(
             probabilities = np.minimum(earlier.mean(axis=0), 1)
             agreed, faint = error < 1.5 * agreement, np.mean([each.faint for each in walkers])
             return Posterior(draws, probabilities, length * chains, error, agreed, float(faint))
+
+
+def _run(walkers: list["_Walker"], count: int, stride: int, progress: Progress) -> None:
+    runs = [walker.run(count, stride) for walker in walkers]
+    # Linear chains are quick, and all write to the design's cache.
+    if len(runs) == 1 or isinstance(walkers[0].chain, Chain):
+        for run in runs:
+            for share in run:
+                progress(share)
+    else:
+        while share := max(on_threads(lambda run: next(run, 0.0), runs)):
+            progress(share)
 
 
 def _standard_error(means: np.ndarray) -> float:
@@ -106,8 +129,15 @@ def _stacked(parts: list[np.ndarray]) -> np.ndarray:
 class _Walker:
     """One chain, of the kind that suits the target."""
 
-    def __init__(self, problem: Problem, leaning: np.ndarray, warm_up: int, start: int) -> None:
-        self.problem, self.warm_up = problem, warm_up
+    def __init__(
+        self,
+        problem: Problem,
+        leaning: np.ndarray,
+        warm_up: int,
+        start: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.problem, self.warm_up, self.rng = problem, warm_up, rng
         self.chain: Chain | LogisticChain = (
             _linear_chain(problem, leaning, thinned=start > 0)
             if problem.classes is None
@@ -116,28 +146,27 @@ class _Walker:
         self.done, self.period, self.work, self.faint = 0, 1, 0, 0.0
         self.start, self.odds = start, self.chain.membership.odds.copy()
 
-    def run(
-        self, count: int, stride: int, rng: np.random.Generator, progress: Progress
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Every `stride`th of `count` more scans, and each predictor's probability in them all."""
+    def run(self, count: int, stride: int) -> Iterator[float]:
+        """`count` more scans in short pieces, each of which yields the share that is done. Then
+        `draws` has every `stride`th, and `means` each predictor's probability in them all."""
         membership, kept = self.chain.membership, []
         first = max(self.done, self.warm_up)
         while self.done < first + count:
             if self.done <= first:
                 membership.inclusion[:] = 0
             start = self.done
-            draws = self._advance((first if start < first else first + count) - start, rng)
+            draws = self._advance((first if start < first else first + count) - start)
             if start >= first:
                 draws = draws[(first - start) % stride :: stride]
                 kept.append(draws[:, : (draws >= 0).any(axis=0).sum()].copy())
-            progress(self.done / (first + count))
+            yield self.done / (first + count)
         # A predictor stands once in a draw, however many of its coefficients are in.
         draws = np.sort(np.append(membership.owners, -1)[_stacked(kept)])[:, ::-1]
         draws[:, 1:][draws[:, 1:] == draws[:, :-1]] = -1
-        return draws, membership.inclusion / count
+        self.draws, self.means = draws, membership.inclusion / count
 
-    def _advance(self, most: int, rng: np.random.Generator) -> np.ndarray:
-        problem, chain = self.problem, self.chain
+    def _advance(self, most: int) -> np.ndarray:
+        problem, chain, rng = self.problem, self.chain, self.rng
         _, members, capacity = chain.membership.counts.tolist()
         if members > MAX_SELECTED:
             refuse_large_model()
@@ -164,7 +193,7 @@ class _Walker:
         width, size = len(self.problem.owners), self.problem.size
         if isinstance(self.chain, Chain):
             return width * (members + 1) // (4 if self.chain.dull > 1 else 1)
-        visits = len(self.chain.effects) * (min(width, 2 * LEADING) + 10)
+        visits = len(self.chain.effects) * (visits_per_class(width) // 2 + 10)
         return (visits + 20 * members) * (4 + size // 50)
 
 

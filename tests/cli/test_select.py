@@ -120,6 +120,8 @@ def test_groups_are_allowed_for(run):
         ({}, ["--exclude", "Y"], "leaves out the target 'Y'"),
         ({"Y": 1}, [], "the target 'Y' is constant"),
         ({"Y": "high"}, [], "the target 'Y' is constant"),
+        ({"Y": "high"}, ["--kind", "Y=categorical"], "the target 'Y' is constant"),
+        ({"Y": "high"}, ["--kind", "Y=continuous"], "continuous. Mend that, or choose another"),
         ({}, ["--group", "Y"], "--group names the target 'Y'"),
         ({}, ["--method", "lasso"], "did you mean 'lasso-cv'"),
         ({}, ["--permutations", 100], "--permutations is no option of bayes.*pseudo-lasso"),

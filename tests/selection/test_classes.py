@@ -11,6 +11,7 @@ from resim_dask.selection import appended, sampling, slab
 from resim_dask.selection.appended import Appended
 from resim_dask.selection.lasso import own_path, path_on, penalties_for, used_columns
 from resim_dask.selection.logistic_chain import LOG_ODDS_PER_EFFECT
+from resim_dask.threads import using_threads
 from tests.selection.support import problem_of, select, simulate
 
 
@@ -93,3 +94,19 @@ def test_the_sampler_draws_from_the_exact_posterior(shared):
     draws = sampling.sample_models(problem, 60_000, rng).draws
     codes = np.where(draws >= 0, 2.0**draws, 0).sum(axis=1).astype(int)
     np.testing.assert_allclose(np.bincount(codes, minlength=4) / len(codes), exact, atol=0.02)
+
+
+def test_chains_find_an_effect_among_the_thinned_columns_alike_on_any_number_of_cores():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((200, 800))
+    y = (3 * x[:, 0] + rng.logistic(size=200) > 0) * 1.0
+    # The second column says nothing alone, and cleans the first of its error.
+    x[:, 1] -= np.polyval(np.polyfit(y, x[:, 1], 1), y)
+    x[:, 0] += x[:, 1]
+    problem, found = problem_of(x, y, 2), []
+    assert problem.places[-1] == 1
+    for threads in (1, 3):
+        with using_threads(threads):
+            found.append(sampling.sample_models(problem, 400, np.random.default_rng(1), 4))
+    np.testing.assert_array_equal(found[0].draws, found[1].draws)
+    assert found[0].probabilities[[0, -1]].min() > 0.95
