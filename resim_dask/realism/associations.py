@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resim_dask.realism.rows import Rows
-from resim_dask.realism.scores import indicators, standardised
+from resim_dask.realism.scales import indicators, standardised
 from resim_dask.realism.series import lagged
 
 _MOST_BINS = 12

@@ -1,9 +1,11 @@
 """Rows that come in groups, such as the years of one firm: find them, and filter them out."""
 
+import shlex
+
 import numpy as np
 
 from resim_dask.data.dataset import Dataset
-from resim_dask.realism.scores import Filtered, group_means, standardised
+from resim_dask.realism.scales import Filtered, group_means, group_sums, standardised
 
 # A column with fewer values, or with larger groups, is more likely a cause than a label.
 _LEAST_GROUPS, _LEAST_MEMBERS = 10, 2
@@ -22,7 +24,7 @@ def filtered(data: Dataset, scores: np.ndarray) -> Filtered | None:
         "not."
         if name is None
         else f"{name!r} seems to name {count:,} groups of rows that resemble each other, "
-        f"and the posterior takes it so. Say it with --group {name}."
+        f"and the posterior takes it so. Say it with --group {shlex.quote(name)}."
     )
     return within_groups(data, scores, groups, finding)
 
@@ -33,15 +35,16 @@ def within_groups(data: Dataset, scores: np.ndarray, groups: np.ndarray, finding
     This is the transformation of generalised least squares for random intercepts.
     """
     assert data.rows is not None
-    members, shared = np.bincount(groups), _shared(scores, groups)[0].clip(0, 1)
+    members, seen = np.bincount(groups), ~np.isnan(data.rows)
+    shared = _shared(scores, groups, seen)[0].clip(0, 1)
     fit = (data.level_counts == 0) & (shared < _CONSTANT)
-    taken = 1 - np.sqrt((1 - shared) / (1 + (members[:, None] - 1) * shared))
+    taken = 1 - np.sqrt((1 - shared) / (1 + (group_sums(seen, groups).clip(1) - 1) * shared))
     taken *= shared < _CONSTANT
 
     def within(values: np.ndarray) -> np.ndarray:
-        return np.asarray(values - (taken * group_means(values, groups))[groups])
+        return np.asarray(values - seen * (taken * group_means(values, groups, seen))[groups])
 
-    rows = np.where(fit & ~np.isnan(data.rows), within(standardised(data.rows)), data.rows)
+    rows = np.where(fit & seen, within(standardised(data.rows)), data.rows)
     # Kish's design effect.
     left = np.where(fit, 0, shared)
     inflation = 1 + (members @ members / data.size - 1) * np.outer(left, left)
@@ -67,7 +70,7 @@ def _named_groups(data: Dataset, scores: np.ndarray) -> tuple[str | None, np.nda
                 continue
             waves = np.cos(np.pi * np.outer(groups / len(labels), np.arange(len(labels) // 3)[:8]))
             others = others - waves @ np.linalg.lstsq(waves, others)[0]
-        shared, sureness = _shared(others, groups)
+        shared, sureness = _shared(others, groups, np.delete(~np.isnan(data.rows), at, axis=1))
         telling = np.count_nonzero((shared > _NOTABLE) & (sureness > _SURE))
         if telling >= max(2, others.shape[1] / 3):
             found.append((shared.clip(0).sum(), column.name, groups))
@@ -84,13 +87,16 @@ def _is_panel(rows: np.ndarray, groups: np.ndarray) -> bool:
     return False
 
 
-def _shared(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _shared(
+    values: np.ndarray, groups: np.ndarray, seen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each column's intraclass correlation, and by how many standard errors it exceeds 0."""
-    members, size = np.bincount(groups), len(groups)
-    count, means = len(members), group_means(values, groups)
-    between = members @ means**2 / (count - 1)
-    within = ((values - means[groups]) ** 2).sum(axis=0) / (size - count) + 1e-12
-    typical = (size - members @ members / size) / (count - 1)
-    error = np.sqrt(2 / (count - 1) + 2 / (size - count))
-    shared = (between - within) / (between + (typical - 1) * within)
-    return shared, np.log(between / within + 1e-12) / error
+    members, means = group_sums(seen, groups), group_means(values, groups, seen)
+    size, count = members.sum(axis=0), np.count_nonzero(members, axis=0)
+    across, inside = np.maximum(count - 1, 1), np.maximum(size - count, 1)
+    between = (members * means**2).sum(axis=0) / across
+    within = (seen * (values - means[groups]) ** 2).sum(axis=0) / inside + 1e-12
+    typical = np.maximum((size - (members**2).sum(axis=0) / np.maximum(size, 1)) / across, 1)
+    # A column that was measured once in each group shows nothing either way.
+    shared = (size > count) * (between - within) / (between + (typical - 1) * within + 1e-12)
+    return shared, np.log(between / within + 1e-12) / np.sqrt(2 / across + 2 / inside)

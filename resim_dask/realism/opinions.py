@@ -13,7 +13,7 @@ from resim_dask.realism.associations import Associations
 
 # On dense tables, a search without a limit may take very long.
 _MOST_DEGREE = 12
-_CLASSES, _NEIGHBOURS = 40, 8
+_CLASSES = 40
 
 
 class Opinions(NamedTuple):
@@ -39,30 +39,3 @@ def ask(data: Dataset, seen: Associations, dags: np.ndarray, knowledge: Constrai
     some = dags[:: -(-len(dags) // _CLASSES)]
     classes = sum(cpdag_of(dag, knowledge).astype(np.float32) for dag in some) / len(some)
     return Opinions(search(data), search(ranks), np.asarray(classes))
-
-
-def least_correlation(correlation: np.ndarray, joined: np.ndarray) -> np.ndarray:
-    """The smallest partial correlation of each pair, given up to two of its neighbours.
-
-    An edge that some such set makes vanish is seldom real. More often it is what a graph without
-    hidden causes needs in order to mimic one.
-    """
-    least = abs(correlation)
-    tails, heads = np.nonzero(np.triu(joined > 0.05, 1))
-    closeness = np.maximum(joined, joined.T) + least
-    near = closeness[tails] + closeness[heads]
-    near[np.arange(len(tails)), tails] = near[np.arange(len(tails)), heads] = -1
-    others = np.argsort(-near)[:, : min(_NEIGHBOURS, len(joined) - 2)]
-    sets = np.column_stack([tails, heads, others])
-    blocks = correlation[sets[:, :, None], sets[:, None, :]]
-    smallest = least[tails, heads]
-    for first in range(2, sets.shape[1]):
-        left = blocks - 0.9999 * blocks[:, :, [first]] * blocks[:, [first]]
-        for second in range(first, sets.shape[1]):
-            overlap = left[:, :2, second] / np.sqrt(left[:, [second], second] + 1e-4)
-            pair = left[:, :2, :2] - (second > first) * overlap[:, :, None] * overlap[:, None]
-            smallest = np.minimum(
-                smallest, abs(pair[:, 0, 1]) / np.sqrt(pair[:, 0, 0] * pair[:, 1, 1])
-            )
-    least[tails, heads] = least[heads, tails] = smallest
-    return least

@@ -6,7 +6,7 @@ import numpy as np
 
 from resim_dask.data.dataset import Dataset
 from resim_dask.realism import groups, series
-from resim_dask.realism.scores import normal_scores, standardised
+from resim_dask.realism.scales import normal_scores, standardised
 from resim_dask.wording import counted
 
 # A value is wild if it lies outside its column's central 95% by so many times their range.
@@ -56,8 +56,10 @@ def independent_rows(data: Dataset) -> Rows:
     scores = left = normal_scores(head := _head(data))
     serial = False
     for step in (groups.filtered, series.filtered) if data.size >= _LEAST_ROWS else ():
+        # Part of a panel may hold just one row of each group.
+        named = step is groups.filtered and data.groups is not None
         found = step(head, left)
-        if found and head is not data:
+        if (found or named) and head is not data:
             found = step(data, normal_scores(data))
         if found:
             data = Dataset(data.columns, data.size, found.rows, groups=data.groups)
@@ -97,13 +99,13 @@ def _all_vary(data: Dataset, dropped: np.ndarray) -> bool:
 def _repeated(data: Dataset) -> np.ndarray:
     """The later copies of rows, if values are so varied that chance makes no copies."""
     assert data.rows is not None
-    none, rows = np.zeros(data.size, np.bool_), np.nan_to_num(data.rows, nan=np.pi)
+    copy, rows = np.zeros(data.size, np.bool_), np.nan_to_num(data.rows, nan=np.pi)
     mixer = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) * 2 + 1
     bits = np.ascontiguousarray(rows + 0.0).view(np.uint64)
     keys = ((bits ^ (bits >> np.uint64(32))) * mixer).sum(axis=1)
     _, first, copies = np.unique(keys, return_index=True, return_counts=True)
     if len(first) > 0.98 * data.size or len(first) < _LEAST_ROWS:
-        return none
+        return copy
     ties = []
     for column in rows[first].T:
         counts = np.unique(column, return_counts=True)[1]
@@ -119,8 +121,8 @@ def _repeated(data: Dataset) -> np.ndarray:
     ):
         stacked = copies.max()
     order = np.argsort(keys, kind="stable")
-    none[order] = (np.arange(data.size) - np.repeat(copies.cumsum() - copies, copies)) % stacked > 0
-    return none
+    copy[order] = (np.arange(data.size) - np.repeat(copies.cumsum() - copies, copies)) % stacked > 0
+    return copy
 
 
 def _wild(data: Dataset) -> np.ndarray:

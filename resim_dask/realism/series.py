@@ -4,7 +4,7 @@ import numpy as np
 
 from resim_dask.data.dataset import Dataset
 from resim_dask.realism.groups import within_groups
-from resim_dask.realism.scores import Filtered, group_means, standardised
+from resim_dask.realism.scales import Filtered, group_means, standardised
 
 # A row is predicted from the means of so many rows before it: short for series, long for batches.
 _WINDOWS = (1, 2, 4, 16, 64)

@@ -121,7 +121,8 @@ def draw_world(
             values[levels == 0] = fault(standard(values), rng)[levels == 0]
     for variable in np.flatnonzero(discrete & cut):
         values[variable] = measuring.binned(values[variable], counts[variable], rng)
-    if happens(0.12):
+    # Even a table without faults may have gaps.
+    if rng.random() < 0.06 + 0.06 * mess:
         values = measuring.with_gaps(values, rng)
     if groups is None and not recipe.runs_in_time and happens(0.04):
         values = values[:, rng.integers(max(samples // int(rng.integers(2, 6)), 4), size=samples)]

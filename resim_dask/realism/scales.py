@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from resim_dask.data.dataset import Dataset
+from resim_dask.posterior import basis
 
 
 class Filtered(NamedTuple):
@@ -33,12 +33,7 @@ def normal_scores(data: Dataset) -> np.ndarray:
     Categories have no order, so they get the numbers that best follow the other columns.
     """
     assert data.rows is not None
-    scores = np.full(data.rows.shape, np.nan, order="F")
-    for own, column in zip(scores.T, data.rows.T, strict=True):
-        seen = ~np.isnan(column)
-        _, codes, counts = np.unique(column[seen], return_inverse=True, return_counts=True)
-        own[seen] = ndtri((counts.cumsum() - counts / 2) / len(codes))[codes]
-    scores = standardised(scores)
+    scores = standardised(basis.normal_scores(data.rows))
     unordered = [at for at, column in enumerate(data.columns) if column.kind == "categorical"]
     if unordered:
         blocks = {at: indicators(data.rows[:, at]) for at in unordered}
@@ -58,7 +53,14 @@ def indicators(codes: np.ndarray) -> np.ndarray:
     return np.asarray(seen[:, None] * (block - shares) / np.sqrt(shares))
 
 
-def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    sums = np.zeros((groups.max() + 1, values.shape[1]))
-    np.add.at(sums, groups, values)
-    return np.asarray(sums / np.maximum(np.bincount(groups), 1)[:, None])
+def group_sums(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.bincount(groups, column) for column in values.T])
+
+
+def group_means(
+    values: np.ndarray, groups: np.ndarray, seen: np.ndarray | None = None
+) -> np.ndarray:
+    """Group × column, over the values that are `seen`."""
+    if seen is None:
+        return np.asarray(group_sums(values, groups) / np.bincount(groups).clip(1)[:, None])
+    return np.asarray(group_sums(values * seen, groups) / group_sums(seen, groups).clip(1))
