@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resim_dask.realism.rows import Rows
+from resim_dask.realism.rows import Rows, excerpt
 from resim_dask.realism.scales import indicators, standardised
 from resim_dask.realism.series import lagged
 
@@ -47,27 +47,28 @@ def associate(rows: Rows, original: np.ndarray | None) -> Associations:
         blank = (none, none, none, zero, zero, zero, zero)
         return Associations(none + data.size, given, given, binned_z, abs(given), *blank)
     assert rows.scores is not None and rows.filtered_scores is not None
-    scores, head = rows.filtered_scores, data.rows[: len(rows.scores)]
-    seen = ~np.isnan(head)
-    size = np.maximum(seen.T.astype(np.float32) @ seen, 4) if not seen.all() else none + len(head)
+    scores, part = rows.filtered_scores, excerpt(data.rows)
+    seen = ~np.isnan(part)
+    size = np.maximum(seen.T.astype(np.float32) @ seen, 4) if not seen.all() else none + len(part)
     correlation, continuous = _correlation(scores), data.level_counts == 0
     unordered = np.array([column.kind == "categorical" for column in data.columns])
-    values = standardised(original[: len(head)])
+    original = excerpt(original)
+    values = standardised(original)
     for at in np.flatnonzero(unordered):
         # By level, since rows that were left out put the two tables out of step.
         by_level = np.zeros(data.level_counts[at] + 1)
-        by_level[np.nan_to_num(head[:, at], nan=-1).astype(int)] = rows.scores[:, at]
-        values[:, at] = by_level[np.nan_to_num(original[: len(head), at], nan=-1).astype(int)]
+        by_level[np.nan_to_num(part[:, at], nan=-1).astype(int)] = rows.scores[:, at]
+        values[:, at] = by_level[np.nan_to_num(original[:, at], nan=-1).astype(int)]
     plain = _correlation(values)
-    if len(head) < data.size and data.observed is None and not unordered.any():
+    if len(part) < data.size and data.observed is None and not unordered.any():
         # In a very long table, the faintest edges show only in all of the rows.
         size, correlation = none + data.size, data.correlation
 
     # Not the first rows, which in a sorted table are all alike.
-    few = np.sort(np.random.default_rng(0).permutation(len(head))[:_SHAPE_ROWS])
-    shapes = standardised(head[few]) * continuous
+    few = np.sort(np.random.default_rng(0).permutation(len(part))[:_SHAPE_ROWS])
+    shapes = standardised(part[few]) * continuous
     kept = ~continuous & (rows.dependence == 0)
-    binned_z, binned = _binned(np.where(kept, head[few], scores[few]), kept, seen[few])
+    binned_z, binned = _binned(np.where(kept, part[few], scores[few]), kept, seen[few])
     squares = shapes**2
     return Associations(
         size,
@@ -80,7 +81,7 @@ def associate(rows: Rows, original: np.ndarray | None) -> Associations:
         _spread_relation(scores[few] * continuous),
         abs((squares * shapes).mean(axis=0)),
         np.log(np.maximum((squares**2).mean(axis=0), 1) / 3) * continuous,
-        np.array([_ties(column) for column in head[few].T]),
+        np.array([_ties(column) for column in part[few].T]),
         1 - seen.mean(axis=0),
     )
 

@@ -12,14 +12,14 @@ from resim_dask.wording import counted
 # A value is wild if it lies outside its column's central 95% by so many times their range.
 _WILD, _MOST_WILD = 3.0, 0.025
 _LEAST_ROWS = 20
-_MOST_CELLS, _LEAST_HEAD = 600_000, 5_000
+_MOST_CELLS, _LEAST_ROWS_KEPT, _STRETCHES = 600_000, 5_000, 12
 # Rows count as repeated if chance would give fewer equal pairs than this.
 _CHANCE_PAIRS = 0.05
 
 
 class Rows(NamedTuple):
     data: Dataset
-    # Row × variable: the normal scores of the first rows, as they came and with series and groups
+    # Row × variable: the normal scores of the `excerpt`, as they came and with series and groups
     # filtered out of every column. None for a covariance matrix.
     scores: np.ndarray | None
     filtered_scores: np.ndarray | None
@@ -40,31 +40,31 @@ def independent_rows(data: Dataset) -> Rows:
     if data.rows is None:
         return Rows(data, None, None, inflation, dependence, False, ())
     findings = []
-    if _repeated(_head(data)).any() and (repeated := _repeated(data)).any():
+    if _repeated(_excerpt_of(data)).any() and (repeated := _repeated(data)).any():
         findings.append(
             f"Of the {data.size:,} rows, {repeated.sum():,} only repeat others. The posterior "
             "counts each once and the learner does not; drop the copies."
         )
-        data = _without(data, repeated)
+        data = _only(data, ~repeated)
     if (wild := _wild(data)).any() and _all_vary(data, far := np.asarray(wild.any(axis=1))):
         names = [data.names[at] for at in np.flatnonzero(wild.any(axis=0))]
         findings.append(
             f"The posterior leaves out {counted(far.sum(), 'row')} with values far "
             f"beyond the rest, as in {min(names)!r}. Check them, or take logarithms."
         )
-        data = _without(data, far)
-    scores = left = normal_scores(head := _head(data))
+        data = _only(data, ~far)
+    scores = left = normal_scores(part := _excerpt_of(data))
     serial = False
     for step in (groups.filtered, series.filtered) if data.size >= _LEAST_ROWS else ():
         # Part of a panel may hold just one row of each group.
         named = step is groups.filtered and data.groups is not None
-        found = step(head, left)
-        if (found or named) and head is not data:
+        found = step(part, left)
+        if (found or named) and part is not data:
             found = step(data, normal_scores(data))
         if found:
             data = Dataset(data.columns, data.size, found.rows, groups=data.groups)
-            head = _head(data)
-            left, serial = standardised(found.scores[: head.size]), step is series.filtered
+            part = _excerpt_of(data)
+            left, serial = standardised(excerpt(found.scores)), step is series.filtered
             inflation = np.maximum(inflation, found.inflation)
             dependence = 1 - (1 - dependence) * (1 - found.dependence)
             findings.append(found.finding)
@@ -73,21 +73,30 @@ def independent_rows(data: Dataset) -> Rows:
     return Rows(data, scores, left, inflation, dependence, serial, tuple(filter(None, findings)))
 
 
-def _head(data: Dataset) -> Dataset:
-    """Enough of a long table to show what is wrong with it."""
-    kept = max(_MOST_CELLS // len(data.names), _LEAST_HEAD)
-    if data.size <= kept:
-        return data
-    assert data.rows is not None
-    first = None if data.groups is None else np.unique(data.groups[:kept], return_inverse=True)[1]
-    return Dataset(data.columns, kept, data.rows[:kept], groups=first)
+def excerpt(values: np.ndarray) -> np.ndarray:
+    """Enough of a long table's rows to show what is wrong with it."""
+    return np.asarray(values[_excerpted(*values.shape)])
 
 
-def _without(data: Dataset, dropped: np.ndarray) -> Dataset:
+def _excerpted(size: int, variables: int) -> np.ndarray | slice:
+    """Stretches, which keep a series whole; from all over, since a table may be sorted."""
+    kept = max(_MOST_CELLS // variables, _LEAST_ROWS_KEPT)
+    if size <= kept:
+        return slice(None)
+    starts = np.arange(_STRETCHES) * size // _STRETCHES
+    return np.asarray(starts[:, None] + np.arange(kept // _STRETCHES)).ravel()
+
+
+def _excerpt_of(data: Dataset) -> Dataset:
+    kept = _excerpted(data.size, len(data.names))
+    return data if isinstance(kept, slice) else _only(data, kept)
+
+
+def _only(data: Dataset, kept: np.ndarray) -> Dataset:
     assert data.rows is not None
-    rows = data.rows[~dropped]
-    kept = None if data.groups is None else np.unique(data.groups[~dropped], return_inverse=True)[1]
-    return Dataset(data.columns, len(rows), rows, groups=kept)
+    rows = data.rows[kept]
+    labels = None if data.groups is None else np.unique(data.groups[kept], return_inverse=True)[1]
+    return Dataset(data.columns, len(rows), rows, groups=labels)
 
 
 def _all_vary(data: Dataset, dropped: np.ndarray) -> bool:

@@ -27,7 +27,7 @@ from resim_dask.sources.messy.shapes import shaped_dag, with_hidden_causes
 from resim_dask.studies.job import Job, Scenarios
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
 
-NUMERICS_VERSION = 1
+NUMERICS_VERSION = 2
 # Fewer than for an estimate: more tables teach more than finer probabilities would.
 _DRAWS = 120
 _TEXTBOOK = ("linear",) * 3 + ("signed", "weak", "sine", "non-gaussian", "interaction", "mixed")
@@ -106,7 +106,7 @@ def draw_example(kind: str, rng: Generator) -> tuple[World, Constraints]:
     samples = round(log_uniform(50, most_rows, rng))
     if variables <= 12 and rng.random() < 0.04:
         samples = round(log_uniform(5000, 50_000, rng))
-    per_variable = rng.lognormal(np.log(1.35 if kind in (*RECIPES, "noise") else 1.15), 0.42)
+    per_variable = rng.lognormal(np.log(1.35 if kind in (*RECIPES, "noise") else 1.15), 0.5)
     if kind == "cohort":
         variables, samples = round(log_uniform(6, 20, rng)), round(log_uniform(400, 4000, rng))
         per_variable *= 1.5

@@ -77,3 +77,26 @@ def test_a_panel_is_found_however_its_units_are_written(label):
     frame = pd.DataFrame(np.random.default_rng(1).permutation(panel(np.random.default_rng(0))))
     data = as_dataset(frame.add_prefix("v").assign(v0=frame[0].map(label)))
     assert "--group v0" in independent_rows(data).findings[0]
+
+
+def test_gaps_leave_no_part_of_the_groups_behind():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(50), 40)
+    values = 2 * rng.normal(size=(50, 4))[groups] + rng.normal(size=(2000, 4))
+    columns, values[rng.random(values.shape) < 0.3] = from_rows(values.copy()).columns, np.nan
+    left = pd.DataFrame(independent_rows(Dataset(columns, 2000, values, groups=groups)).data.rows)
+    assert (left.groupby(groups).transform("mean").var() / left.var()).max() < 0.08
+
+
+def test_a_long_panel_is_filtered_though_sorted_by_wave():
+    rng = np.random.default_rng(0)
+    plain = from_rows(np.tile(rng.normal(size=(7001, 50)), (5, 1)) + rng.normal(size=(35_005, 50)))
+    waves = Dataset(plain.columns, plain.size, plain.rows, groups=np.tile(np.arange(7001), 5))
+    assert independent_rows(waves).dependence == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_long_sorted_table_is_judged_by_rows_from_all_over_it():
+    rng, treated = np.random.default_rng(0), np.repeat([0.0, 1.0], 20_000)
+    values = np.c_[treated, rng.normal(size=(40_000, 39))]
+    values[:, 1] += treated
+    scores = independent_rows(from_rows(values)).filtered_scores
+    assert len(scores) < 20_000 and np.corrcoef(scores.T)[0, 1] == pytest.approx(0.45, abs=0.05)
