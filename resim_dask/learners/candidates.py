@@ -30,9 +30,9 @@ from resim_dask.jit import helper, inline
 from resim_dask.learners.operators import can_be_parents, list_cliques, reach
 from resim_dask.scores.local import (
     Fit,
-    dearness,
     list_stronger,
     regress_on,
+    relative_cost,
     start,
     strength_to_add,
     strength_to_keep,
@@ -121,7 +121,7 @@ def rescore(
             _best_delete(graph, fit, best, required, limits, target, clique, depth)
         elif depth < limits.max_parents:
             _best_insert(graph, fit, best, scratch, limits, target, clique, depth)
-    return work * len(best.gain) * dearness(fit)
+    return work * len(best.gain) * relative_cost(fit)
 
 
 @inline

@@ -1,17 +1,18 @@
 """The core of BOSS: move one variable at a time to its best place in a causal order.
 
-Each variable's parents are grown and shrunk from those before it. Passing a variable matters only
-if it is a parent or would be a good one, and both are kept as sets, so most swaps cost nothing.
-The warm start and the first order follow FLOP (Wienöbst, Henckel and Weichwald).
+Each variable's parents are grown and shrunk from those before it, starting from those that it has
+(as in FLOP). Passing a variable matters only if it is a parent or would be a good one, and both
+are kept as sets, so most swaps cost nothing.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from resim_dask.graphs.bitsets import (
-    MANY_WORDS,
     Bits,
+    Word,
     add,
     after,
     assign,
@@ -21,18 +22,21 @@ from resim_dask.graphs.bitsets import (
     empty_sets,
     first,
     has,
+    intersect,
     subtract,
+    unite,
+    within,
 )
-from resim_dask.jit import helper, inline, kernel, step
+from resim_dask.jit import inline, kernel, step
 from resim_dask.scores.local import (
     WORK_PER_CALL,
     Fit,
     condition,
     cost,
-    dearness,
     list_stronger,
     open_fit,
     regress_on,
+    relative_cost,
     start,
     strength_to_add,
     strength_to_keep,
@@ -40,56 +44,23 @@ from resim_dask.scores.local import (
 
 # Equivalent DAGs tie up to rounding, and a move must do better than that.
 _TOLERANCE = 1e-8
+# Rows of `Search.sets`.
+_BEFORE, _EVERYONE, _NEARBY, _OPEN = 0, 1, 2, 3
 
 
-class Families(NamedTuple):
-    """Per variable: its parents, the others that would gain if added, and its negated score / n."""
-
+class Search(NamedTuple):
+    # A family is a row of these three: the parents, the others that would gain if added, and the
+    # negated score per row. First come the variables' own, then one on trial for each, and a
+    # spare.
     parents: Bits
     wanted: Bits
     cost: np.ndarray
-
-
-class Bounds(NamedTuple):
     banned: Bits
     required: Bits
+    sets: Bits
     threshold: float
+    price: float
     max_parents: int
-
-
-@kernel
-def first_order(correlation: np.ndarray, banned: np.ndarray, required: np.ndarray) -> np.ndarray:
-    """The closest pair, then always the variable that those before it explain best.
-
-    Knowledge comes first, and every tie is broken by the data, not by the order of the columns.
-    """
-    variables, fit = len(correlation), open_fit(correlation)
-    closest, weight = np.zeros(variables, np.float64), np.zeros(variables, np.float64)
-    waits = np.zeros(variables, np.int64)
-    for node in range(variables):
-        for other in range(variables):
-            square = correlation[node, other] ** 2 * (node != other)
-            closest[node], weight[node] = max(closest[node], square), weight[node] + square
-            waits[node] += _wait(banned, required, other, node)
-    start(fit, 0)
-    for depth in range(variables):
-        chosen, least = -1, (variables**3, 0.0, 0.0)
-        for node in range(variables):
-            left = max(fit.variance[depth, node], _TOLERANCE) if depth else -closest[node]
-            if waits[node] >= 0 and (waits[node], left, -weight[node]) < least:
-                chosen, least = node, (waits[node], left, -weight[node])
-        condition(fit, depth, chosen)
-        for node in range(variables):
-            waits[node] -= _wait(banned, required, chosen, node)
-        waits[chosen] = -1
-    return fit.predictors
-
-
-@inline
-def _wait(banned: np.ndarray, required: np.ndarray, earlier: int, later: int) -> int:
-    """How much the knowledge wants this order; one required edge outweighs all else."""
-    one_way = banned[later, earlier] and not banned[earlier, later]
-    return one_way + len(banned) * required[earlier, later]
 
 
 @kernel
@@ -97,154 +68,208 @@ def improve_order(
     statistics: Any,
     order: np.ndarray,
     dag: np.ndarray,
-    turns: np.ndarray,
-    taken: int,
-    idle: int,
+    restless: np.ndarray,
     banned: np.ndarray,
     required: np.ndarray,
     threshold: float,
     max_parents: int,
-) -> tuple[int, int, float]:
-    """Move the variables in `turns`, round and round, until none of them gains.
+    word: Word,
+) -> tuple[int, float]:
+    """Fit the DAG to the order, then move the restless variables until none is left.
 
-    Returns the turns taken, the idle ones since the last gain, and the DAG's cost. If the idle
-    turns are fewer than the variables, call again.
+    A variable becomes restless when a family near it changes. Returns 0, or if it had to stop
+    early the number of moves that it tried; and the DAG's cost.
     """
     variables, fit = len(order), open_fit(statistics)
-    bounds = Bounds(
-        column_sets(banned, MANY_WORDS), column_sets(required, MANY_WORDS), threshold, max_parents
+    search = Search(
+        empty_sets(2 * variables + 1, variables, word),
+        empty_sets(2 * variables + 1, variables, word),
+        np.empty(2 * variables + 1, np.float64),
+        column_sets(banned, word),
+        column_sets(required, word),
+        empty_sets(4, variables, word),
+        threshold,
+        -math.log1p(-threshold),
+        max_parents,
     )
-    now, trial = _families(dag), _families(dag)
-    before = empty_sets(1, variables, MANY_WORDS)[0]
+    before, turns = search.sets[_BEFORE], np.empty(variables, np.int64)
+    for parent in range(variables):
+        add(search.sets[_EVERYONE], parent)
+        for child in range(variables):
+            if dag[parent, child]:
+                add(search.parents[child], parent)
     for node in order:
-        _grow_and_shrink(fit, bounds, now, node, before)
+        _copy(search, variables + node, node)
+        intersect(search.parents[variables + node], before)
+        _grow_and_shrink(fit, search, node, _EVERYONE)
+        if _has_changed(search, node):
+            _disturb(search, restless, node)
+        _copy(search, node, variables + node)
         add(before, node)
-    work = 0
-    while idle < variables and work < WORK_PER_CALL:
-        gained, effort = _move(fit, bounds, now, trial, order, turns[taken % variables], before)
-        idle, taken = 0 if gained else idle + 1, taken + 1
-        work += effort * variables * dearness(fit)
+    tried, work, settled = 0, 0, False
+    while not settled and work < WORK_PER_CALL:
+        settled = True
+        for place in range(variables):
+            turns[place] = order[place]
+        for node in turns:
+            if restless[node] and work < WORK_PER_CALL:
+                restless[node], settled, tried = False, False, tried + 1
+                effort = _move(fit, search, order, restless, node)
+                work += effort * variables * relative_cost(fit)
     total = 0.0
     for child in range(variables):
-        total += now.cost[child]
+        total += search.cost[child]
         for parent in range(variables):
-            dag[parent, child] = has(now.parents[child], parent)
-    return taken, idle, total
-
-
-@helper
-def _families(dag: np.ndarray) -> Families:
-    wanted = empty_sets(len(dag), len(dag), MANY_WORDS)
-    return Families(column_sets(dag, MANY_WORDS), wanted, np.empty(len(dag), np.float64))
+            dag[parent, child] = has(search.parents[child], parent)
+    return 0 if settled else tried, total
 
 
 @inline
-def _copy(target: Families, source: Families, node: int) -> None:
-    assign(target.parents[node], source.parents[node])
-    assign(target.wanted[node], source.wanted[node])
-    target.cost[node] = source.cost[node]
+def _copy(search: Search, row: int, source: int) -> None:
+    assign(search.parents[row], search.parents[source])
+    assign(search.wanted[row], search.wanted[source])
+    search.cost[row] = search.cost[source]
 
 
-@step
-def _move(
-    fit: Fit,
-    bounds: Bounds,
-    now: Families,
-    trial: Families,
-    order: np.ndarray,
-    node: int,
-    before: Bits,
-) -> tuple[bool, int]:
-    """Put the node in its best place; return whether that gained, and the effort."""
-    home = 0
+@inline
+def _has_changed(search: Search, node: int) -> bool:
+    own, on_trial = search.parents[node], search.parents[len(search.banned) + node]
+    return not (within(own, on_trial) and within(on_trial, own))
+
+
+@inline
+def _disturb(search: Search, restless: np.ndarray, node: int) -> None:
+    """The node, its children, and its parents both present and on trial."""
+    own, on_trial = search.parents[node], search.parents[len(restless) + node]
+    restless[node] = True
+    for other in range(len(restless)):
+        if has(own, other) or has(on_trial, other) or has(search.parents[other], node):
+            restless[other] = True
+
+
+@inline
+def _move(fit: Fit, search: Search, order: np.ndarray, restless: np.ndarray, node: int) -> int:
+    """Put the node in its best place, and return the effort."""
+    before, trial, spare, home = search.sets[_BEFORE], len(order), 2 * len(order), 0
     while order[home] != node:
         home += 1
-    best, least, effort = home, 0.0, 0
-    # Look left, look right, then walk again to the best place, leaving its families in `trial`.
-    for walk in range(3):
-        end = 0 if walk == 0 else len(order) - 1 if walk == 1 else best
-        clear(before)
-        for place in range(home):
-            add(before, order[place])
-        _copy(trial, now, node)
-        place, change, direction = home, 0.0, 1 if end > home else -1
-        while place != end:
-            place += direction
+    best, least, effort = home, 0.0, 1
+    for direction in range(-1, 2, 2):
+        _list_before(order, home, before)
+        _copy(search, trial + node, node)
+        change = 0.0
+        for place in range(home + direction, len(order) if direction > 0 else -1, direction):
             other = order[place]
-            if has(bounds.required[node], other) or has(bounds.required[other], node):
+            if has(search.required[node], other) or has(search.required[other], node):
                 break
             ahead, behind = (other, node) if direction > 0 else (node, other)
-            _copy(trial, now, other)
+            _copy(search, trial + other, other)
             discard(before, other)
-            if has(trial.parents[ahead], behind) or has(trial.wanted[behind], ahead):
-                change -= trial.cost[node] + trial.cost[other]
-                effort += _swap(fit, bounds, trial, ahead, behind, before)
-                change += trial.cost[node] + trial.cost[other]
+            change -= search.cost[trial + node] + search.cost[trial + other]
+            effort += _swap(fit, search, ahead, behind)
+            change += search.cost[trial + node] + search.cost[trial + other]
             # Of equal places take the earliest: drifting along ties opens moves for others.
-            if walk < 2 and change < least - direction * _TOLERANCE:
+            if change < least - direction * _TOLERANCE:
                 best, least = place, change
+                _copy(search, spare, trial + node)
             if direction > 0:
                 add(before, other)
-    direction = 1 if best > home else -1
-    for place in range(home, best, direction):
-        order[place] = order[place + direction]
-        _copy(now, trial, order[place])
-    order[best] = node
-    _copy(now, trial, node)
-    return least < -100 * _TOLERANCE, effort + 1
+    if best != home:
+        _copy(search, trial + node, spare)
+        direction = 1 if best > home else -1
+        for place in range(home, best, direction):
+            order[place] = order[place + direction]
+        order[best] = node
+        _list_before(order, min(home, best), before)
+        for other in order[min(home, best) : max(home, best) + 1]:
+            if _has_changed(search, other):
+                if _looks_nearby(fit):
+                    effort += _grow_and_shrink(fit, search, other, _EVERYONE)
+                if least < -100 * _TOLERANCE:
+                    _disturb(search, restless, other)
+                _copy(search, other, trial + other)
+            add(before, other)
+    return effort
 
 
 @inline
-def _swap(
-    fit: Fit, bounds: Bounds, families: Families, ahead: int, behind: int, before: Bits
-) -> int:
-    """Refit two variables that have changed places, after those in `before`."""
-    effort = 0
-    if has(families.parents[ahead], behind):
-        discard(families.parents[ahead], behind)
-        effort += _grow_and_shrink(fit, bounds, families, ahead, before)
-    if has(families.wanted[behind], ahead):
-        add(before, ahead)
-        effort += _grow_and_shrink(fit, bounds, families, behind, before)
-        discard(before, ahead)
+def _list_before(order: np.ndarray, end: int, before: Bits) -> None:
+    clear(before)
+    for place in range(end):
+        add(before, order[place])
+
+
+@inline
+def _looks_nearby(fit: Fit) -> bool:
+    """Where each candidate is dear, two variables that swap seek new parents only among each
+    other's, which with endless rows is enough. Once a move is made they seek among all."""
+    return relative_cost(fit) > 1
+
+
+@inline
+def _swap(fit: Fit, search: Search, ahead: int, behind: int) -> int:
+    """Refit the families on trial of two variables that have changed places."""
+    trial, effort, among = len(search.banned), 0, _NEARBY if _looks_nearby(fit) else _EVERYONE
+    loses = has(search.parents[trial + ahead], behind)
+    gains = has(search.wanted[trial + behind], ahead)
+    if among == _NEARBY:
+        # What a family on trial wants is known only nearby.
+        gains |= has(search.wanted[behind], ahead)
+        assign(search.sets[_NEARBY], search.parents[trial + ahead])
+        unite(search.sets[_NEARBY], search.parents[trial + behind])
+        add(search.sets[_NEARBY], ahead)
+    if loses:
+        discard(search.parents[trial + ahead], behind)
+        effort += _grow_and_shrink(fit, search, ahead, among)
+    if gains:
+        add(search.sets[_BEFORE], ahead)
+        effort += _grow_and_shrink(fit, search, behind, among)
+        discard(search.sets[_BEFORE], ahead)
     return effort
 
 
 @step
-def _grow_and_shrink(fit: Fit, bounds: Bounds, families: Families, node: int, allowed: Bits) -> int:
-    """From the present parents, add the strongest or else drop the weakest while that gains."""
-    parents, wanted = families.parents[node], families.wanted[node]
+def _grow_and_shrink(fit: Fit, search: Search, node: int, among: int) -> int:
+    """In the node's family on trial, add the strongest parent from those before it and `among`,
+    or else drop the weakest, while that gains."""
+    row, candidates = len(search.banned) + node, search.sets[_OPEN]
+    parents, wanted = search.parents[row], search.wanted[row]
     start(fit, node)
     depth = regress_on(fit, parents, 0, 0)
     effort = depth * depth + 8
     # Each change gains, so only rounding could make this go round for ever.
     for _ in range(8 * len(fit.predictors)):
-        list_stronger(fit, node, depth, bounds.threshold, wanted, wanted)
+        list_stronger(fit, node, depth, search.threshold, search.sets[among], wanted)
+        intersect(wanted, search.sets[among])
         subtract(wanted, parents)
-        subtract(wanted, bounds.banned[node])
+        subtract(wanted, search.banned[node])
         discard(wanted, node)
+        assign(candidates, wanted)
+        intersect(candidates, search.sets[_BEFORE])
         chosen, strongest = -1, 0.0
-        candidate = first(wanted) if depth < bounds.max_parents else -1
+        candidate = first(candidates) if depth < search.max_parents else -1
         while candidate >= 0:
-            strength = strength_to_add(fit, node, depth, candidate) * has(allowed, candidate)
+            strength = strength_to_add(fit, node, depth, candidate)
             if strength > strongest:
                 chosen, strongest = candidate, strength
-            candidate = after(wanted, candidate)
+            candidate = after(candidates, candidate)
         effort += 2 * depth + 8
         if chosen >= 0:
             add(parents, chosen)
             condition(fit, depth, chosen)
             depth += 1
             continue
-        weakest = bounds.threshold * (1 - _TOLERANCE)
+        weakest = search.threshold * (1 - _TOLERANCE)
         for position in range(depth):
             strength = strength_to_keep(fit, node, depth, position)
-            if strength < weakest and not has(bounds.required[node], fit.predictors[position]):
-                chosen, weakest = fit.predictors[position], strength
+            if strength < weakest and not has(search.required[node], fit.predictors[position]):
+                chosen, weakest = position, strength
         if chosen < 0:
             break
-        discard(parents, chosen)
-        depth = regress_on(fit, parents, 0, depth)
+        discard(parents, fit.predictors[chosen])
+        depth -= 1
+        for position in range(chosen, depth):
+            condition(fit, position, fit.predictors[position + 1])
         effort += depth * depth
-    families.cost[node] = cost(fit, node, depth, bounds.threshold)
+    search.cost[row] = cost(fit, node, depth, search.price)
     return effort

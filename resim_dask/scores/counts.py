@@ -5,13 +5,13 @@ the population count of an intersection. Successive sets start alike and share t
 """
 
 import math
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from resim_dask.jit import inline, kernel, step
+from resim_dask.scores.lanes import LANES, both, load, ones, plus, repeated, store, total
 
 # The prior's weight in rows, spread evenly over the cells.
 PRIOR_ROWS = 2.0
@@ -38,22 +38,30 @@ class Counts(NamedTuple):
     # [i, j] if j is a function of i. Of two copies, the later is a function of the earlier.
     determines: np.ndarray
     kept: np.ndarray
+    # [cells, count]: `_log_rising` for a table of that many cells, where both are few.
+    rising: np.ndarray
 
 
 def new_counts(values: np.ndarray, levels: np.ndarray) -> Counts:
     variables, size = values.shape
     first_level = _MAX_CELLS + np.append(0, levels.cumsum())
-    bits = np.empty((first_level[-1], -(-size // 512) * 8), np.uint64)
-    bits[0], bits[_MAX_CELLS:] = 2**64 - 1, 0
+    bits = np.empty((first_level[-1], -(-size // (64 * LANES)) * LANES), np.int64)
+    bits[0], bits[_MAX_CELLS:] = -1, 0
     determines = np.zeros((variables, variables), np.bool_)
     _pack(values, levels, first_level, bits, determines)
     ends = np.arange(variables + 2)
     slots = np.zeros((2 << size.bit_length(), 2), np.int64)
     sizes, held = np.full(_MAX_CELLS, size), np.full(variables + 1, -1)
     cells, kept = np.empty(size, np.int64), np.empty(variables, np.int64)
-    return Counts(
-        values, levels, first_level, bits, sizes, held, ends, cells, slots, determines, kept
-    )
+    bitwise = first_level, bits, sizes, held, ends
+    return Counts(values, levels, *bitwise, cells, slots, determines, kept, _rising_table())
+
+
+@cache
+def _rising_table() -> np.ndarray:
+    table, priors = np.zeros((1024, 256)), PRIOR_ROWS / np.arange(1, 1024)
+    np.log(priors[:, None] + np.arange(255)).cumsum(axis=1, out=table[1:, 1:])
+    return table
 
 
 @kernel
@@ -67,7 +75,7 @@ def _pack(
     for variable in range(len(values)):
         column, own = values[variable], bits[first_level[variable] :]
         for row in range(len(column) if levels[variable] else 0):
-            own[np.uint32(column[row]), row >> 6] |= np.uint64(1) << np.uint64(row & 63)
+            own[np.uint32(column[row]), row >> 6] |= 1 << (row & 63)
         images = np.empty(levels[variable], np.float64)
         for other in range(len(values)):
             if (0, 0) < (levels[other], -other) < (levels[variable], -variable):
@@ -86,14 +94,6 @@ def _is_function(given: np.ndarray, follows: np.ndarray, images: np.ndarray) -> 
     return True
 
 
-@intrinsic
-def _ones(_context: Any, _word: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return types.int64(types.uint64), generate
-
-
 @step
 def log_likelihood(counts: Counts, members: np.ndarray) -> float:
     """Of one or more variables.
@@ -101,59 +101,68 @@ def log_likelihood(counts: Counts, members: np.ndarray) -> float:
     One that is a function of another costs only the naming of its level for each of the other's.
     BDeu itself would reward a parent that repeats another, for thinning the prior (Suzuki 2017).
     """
-    count, total = 0, 0.0
+    count, naming = 0, 0.0
     for member in members:
         fewest = 0
         for other in members:
             if counts.determines[other, member] and not 0 < fewest < counts.levels[other]:
                 fewest = counts.levels[other]
         if fewest:
-            total -= fewest * math.log(counts.levels[member])
+            naming += fewest * math.log(counts.levels[member])
         else:
             counts.kept[count], count = member, count + 1
-    return total + _bdeu(counts, counts.kept[:count])
+    return _bdeu(counts, counts.kept[:count]) - naming
 
 
 @inline
 def _bdeu(counts: Counts, members: np.ndarray) -> float:
-    prior = PRIOR_ROWS
+    cells, bits, depth = 1.0, counts.bits, len(members) - 1
     for member in members:
-        prior = max(prior / counts.levels[member], 1e-300)
-    depth, base = len(members) - 1, math.lgamma(prior)
-    total = -_log_rising(PRIOR_ROWS, _LOG_GAMMA_PRIOR, len(counts.cells))
+        cells = min(cells * counts.levels[member], 1e300)
+    prior = PRIOR_ROWS / cells
+    base, summed = math.lgamma(prior), -_log_rising(PRIOR_ROWS, _LOG_GAMMA_PRIOR, len(counts.cells))
     for at in range(depth):
         if counts.held[at] != members[at] and not _split(counts, at, members[at]):
-            return total + _by_rows(counts, members, prior, base)
+            return summed + _by_rows(counts, members, prior, base)
     first, levels = counts.first_level[members[depth]], counts.levels[members[depth]]
     if (counts.ends[depth + 1] - counts.ends[depth]) * (levels - 1) > _MAX_CELLS:
-        return total + _by_rows(counts, members, prior, base)
+        return summed + _by_rows(counts, members, prior, base)
+    known = counts.rising[int(cells)] if cells < len(counts.rising) else counts.rising[0, :1]
     for cell in range(counts.ends[depth], counts.ends[depth + 1]):
-        left, rows = counts.sizes[cell], counts.bits[cell]
-        for level in range(first, first + levels - 1):
-            shared, others = 0, counts.bits[level]
-            for word in range(len(rows)):
-                shared += _ones(rows[word] & others[word])
-            total, left = total + _log_rising(prior, base, shared), left - shared
-            if not left:
-                break
-        total += _log_rising(prior, base, left)
-    return total
+        left = counts.sizes[cell]
+        for level in range(levels):
+            shared = left
+            if level < levels - 1:
+                tally = repeated(0)
+                for at in range(0, bits.shape[1], LANES):
+                    tally = plus(
+                        tally, ones(both(load(bits, cell, at), load(bits, first + level, at)))
+                    )
+                shared = total(tally)
+            left -= shared
+            summed += (
+                known[np.uint64(shared)]
+                if shared < len(known)
+                else _log_rising(prior, base, shared)
+            )
+    return summed
 
 
 @step
 def _split(counts: Counts, depth: int, variable: int) -> bool:
     """Divide the cells at this depth by the variable's levels; return whether they fit."""
-    counts.held[depth], end = -1, counts.ends[depth + 1]
+    counts.held[depth], bits, end = -1, counts.bits, counts.ends[depth + 1]
     if end + (end - counts.ends[depth]) * counts.levels[variable] > _MAX_CELLS:
         return False
     for cell in range(counts.ends[depth], counts.ends[depth + 1]):
         for level in range(counts.first_level[variable], counts.first_level[variable + 1]):
-            shared, rows, others, both = 0, counts.bits[cell], counts.bits[level], counts.bits[end]
-            for word in range(len(rows)):
-                both[word] = rows[word] & others[word]
-                shared += _ones(rows[word] & others[word])
-            counts.sizes[end] = shared
-            end += shared > 0
+            tally = repeated(0)
+            for at in range(0, bits.shape[1], LANES):
+                rows = both(load(bits, cell, at), load(bits, level, at))
+                store(bits, end, at, rows)
+                tally = plus(tally, ones(rows))
+            counts.sizes[end] = total(tally)
+            end += total(tally) > 0
     counts.held[depth], counts.held[depth + 1], counts.ends[depth + 2] = variable, -1, end
     return True
 
@@ -177,11 +186,11 @@ def _by_rows(counts: Counts, members: np.ndarray, prior: float, base: float) -> 
         cells[used] = slot
         used += slots[slot, 1] == 0
         slots[slot, 0], slots[slot, 1] = cell, slots[slot, 1] + 1
-    total = 0.0
+    summed = 0.0
     for slot in cells[:used]:
-        total += _log_rising(prior, base, slots[slot, 1])
+        summed += _log_rising(prior, base, slots[slot, 1])
         slots[slot, 1] = 0
-    return total
+    return summed
 
 
 @inline

@@ -37,10 +37,10 @@ list_stronger = _by_score("list_stronger")
 strength_to_add = _by_score("strength_to_add")
 # (fit, target, depth, position) → the strength of the predictor there, given the others.
 strength_to_keep = _by_score("strength_to_keep")
-# (fit, target, depth, threshold) → the negated score, per row.
+# (fit, target, depth, price) → the negated score per row, at this price for a Gaussian parent.
 cost = _by_score("cost")
 # (fit) → how many multiplications of the Gaussian score's a step of this one is worth.
-dearness = _by_score("dearness")
+relative_cost = _by_score("relative_cost")
 
 
 @inline

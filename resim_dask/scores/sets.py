@@ -45,7 +45,7 @@ def condition(fit: Fit, depth: int, predictor: int) -> None:
 
 
 @inline
-def dearness(fit: Fit) -> int:
+def relative_cost(fit: Fit) -> int:
     return 10 + fit.size // 100
 
 
@@ -83,7 +83,7 @@ def strength_to_keep(fit: Fit, target: int, depth: int, position: int) -> float:
 
 
 @step
-def cost(fit: Fit, target: int, depth: int, threshold: float) -> float:
+def cost(fit: Fit, target: int, depth: int, price: float) -> float:
     key = _key(fit, depth)
     total = _likelihood(fit, key, depth, -1, -1) - _likelihood(fit, key, depth, target, -1)
     for predictor in fit.predictors[:depth]:

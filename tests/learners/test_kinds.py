@@ -31,10 +31,13 @@ def categories(*columns):
 @each_learner
 @pytest.mark.parametrize("family", ["binary", "ordinal", "categorical", "mixed", "mixed-gaps"])
 def test_a_sparse_graph_is_recovered_as_a_cpdag(name, family):
-    truth, table = draw(family, 70, 50, 3000, np.random.default_rng(0))
-    graph = learn_graph(table, name)
-    assert compare_graphs(truth, graph)["F1"] > 0.9
-    assert np.array_equal(cpdag_of(extension(graph.matrix)), graph.matrix)
+    scores = []
+    for seed in range(2):
+        truth, table = draw(family, 70, 50, 3000, np.random.default_rng(seed))
+        graph = learn_graph(table, name)
+        scores.append(compare_graphs(truth, graph)["F1"])
+        assert np.array_equal(cpdag_of(extension(graph.matrix)), graph.matrix)
+    assert np.mean(scores) > 0.9
 
 
 @each_learner

@@ -1,11 +1,13 @@
 """Each method's values on small jobs, and how they may change."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 
 from resim_dask.estimators import ESTIMATORS
+from resim_dask.learners import NUMERICS_VERSIONS
 from resim_dask.selection.methods import METHODS
 from resim_dask.studies import load_study
 from resim_dask.sweep.protocol import Request
@@ -75,6 +77,8 @@ def take(name):
         requests = [Request(label, iterations) for label, iterations in layout.methods.items()]
         for scenario in layout.scenarios:
             settings = " ".join(f"{key}={value}" for key, value in scenario.items())
+            if version := NUMERICS_VERSIONS.get(scenario.get("learner")):
+                settings += f" version={version}"
             cells = study.compute(scenario, 0, requests)
             for label, cell in zip(layout.methods, cells, strict=True):
                 for variable, value in cell.items():
@@ -110,7 +114,12 @@ def altered(old, new):
         was, now = (np.array(each["values"].get(key, [np.inf]), float) for each in (old, new))
         return was.shape == now.shape and np.allclose(was, now, 1e-6, 1e-9, equal_nan=True)
 
-    return [key for key in old["values"] if not same(key)]
+    return [key for key in old["values"] if not (same(key) or _is_of_an_older_learner(key))]
+
+
+def _is_of_an_older_learner(key):
+    found = re.search(r"learner=([\w-]+)[^;]*?(?: version=(\d+))?;", key)
+    return found and int(found[2] or 1) < NUMERICS_VERSIONS.get(found[1], 1)
 
 
 def objection(name, old, new):
