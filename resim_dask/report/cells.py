@@ -75,6 +75,12 @@ def scenarios(cube: xr.Dataset) -> pd.DataFrame:
     return pd.DataFrame(columns, index=range(cube.sizes["scenario"]))
 
 
+def with_settings_of(cube: xr.Dataset, frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows from a part of the cube, under the whole's settings: blank if none of them has one."""
+    others = [name for name in frame if name not in cube.coords or name in _DIMENSIONS]
+    return frame.reindex(columns=[*scenarios(cube), *others], fill_value="")
+
+
 def _labels(coordinate: xr.DataArray) -> list[Any]:
     """A setting that does not apply to a scenario is blank."""
     return ["" if value != value else value for value in coordinate.values.tolist()]

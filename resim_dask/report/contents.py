@@ -192,10 +192,10 @@ def _selection(cube: xr.Dataset) -> Plan:
 
 
 def _along(cube: xr.Dataset) -> list[tuple[str, dict[str, Any]]]:
-    """Each sweep's part of a file name, and the options that plot it."""
+    """Each comparison's part of a file name, and the options that plot it."""
     return [
         (f"by {setting}", {"x": setting, "scenario": scenarios})
         if setting
         else ("by scenario", {"x": "measure", "facet": "scenario", "scenario": scenarios})
-        for setting, scenarios in slices.sweeps(cube)
+        for setting, scenarios in slices.comparisons(cube)
     ]

@@ -90,8 +90,8 @@ class Explorer(pn.viewable.Viewer):
 
     def _make_selectors(self) -> None:
         self.plots = choices(self.cube) | {"Cells": plots.cell_status}
-        settings, first = cells.scenarios(self.cube), slices.sweeps(self.cube)[0]
-        # Checkboxes start on the first sweep, which for a full grid is everything.
+        settings, first = cells.scenarios(self.cube), slices.comparisons(self.cube)[0]
+        # Checkboxes start on the first comparison, which for a full grid is everything.
         start = settings[self.cube["scenario"].isin(first.scenarios).values]
         roles = [*cells.varying(settings), "measure", "scenario"]
         sizes = ["size"] * (self.cube.study == "resimulation")

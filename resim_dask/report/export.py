@@ -4,6 +4,7 @@ A plot is styled once, with Bokeh's options; the tables here turn them into matp
 """
 
 import re
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -70,6 +71,16 @@ def save(plot: Any, *paths: str | Path) -> None:
         figure = figure or to_matplotlib(plot)
         with writing(path) as path, rc_context(_STYLE):
             figure.savefig(path, dpi=200, metadata=metadata)
+
+
+def as_png(plot: Any) -> bytes:
+    """At the size that the plot has on a screen."""
+    from matplotlib import rc_context
+
+    figure, picture = to_matplotlib(plot), BytesIO()
+    with rc_context(_STYLE):
+        figure.savefig(picture, format="png", dpi=_PIXELS_PER_INCH)
+    return picture.getvalue()
 
 
 def to_matplotlib(plot: Any) -> "Figure":

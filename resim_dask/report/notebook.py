@@ -1,9 +1,15 @@
 """Plots in a notebook, with no internet."""
 
+from base64 import b64encode
+from contextlib import suppress
+from uuid import uuid4
+
 import holoviews as hv
 from bokeh.embed import components
 from bokeh.resources import Resources
 from holoviews.core import Dimensioned
+
+from resim_dask.report.export import as_png
 
 
 def show_plots() -> None:
@@ -22,4 +28,17 @@ def show_plots() -> None:
 
 def _as_html(plot: Dimensioned) -> str:
     script, place = components(hv.render(plot, backend="bokeh"))
-    return f'<div style="width: fit-content; color: #222; background: #fff">{place}</div>{script}'
+    box = f'<div style="width: fit-content; color: #222; background: #fff">{place}</div>'
+    return _picture(plot) + box + script
+
+
+def _picture(plot: Dimensioned) -> str:
+    """What shows where no script runs, as in a notebook that is not yet trusted."""
+    # A user's own plot may be one that matplotlib cannot draw.
+    with suppress(Exception):
+        name, encoded = f"picture-{uuid4().hex}", b64encode(as_png(plot)).decode()
+        return (
+            f'<img id="{name}" alt="A plot" src="data:image/png;base64,{encoded}">'
+            f'<script>if (window.Bokeh) document.getElementById("{name}")?.remove()</script>'
+        )
+    return ""

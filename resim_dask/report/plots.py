@@ -18,6 +18,7 @@ import xarray as xr
 
 from resim_dask.cube_terms import CELL, DONE
 from resim_dask.errors import InputError
+from resim_dask.graphs.accuracy import MEASURES
 from resim_dask.report import cells, colours, marks, strips, summary, tables
 from resim_dask.report.strips import Slice
 
@@ -25,7 +26,8 @@ MAX_POINTS = 300
 MAX_STATUS_ROWS = 200
 # A mean of less than this share of the replicates is drawn faint.
 _THIN = 0.5
-SCORES = ("f1", "best_f1", "sensitivity", "ppv")
+_SELECTION_SHARES = ("f1", "best_f1", "sensitivity", "ppv")
+_SHARES = (*_SELECTION_SHARES, *MEASURES, "F1", "OF1")
 
 
 def mean_error(
@@ -156,11 +158,13 @@ def mean_score(
     """Each method's mean scores, with 95% confidence intervals."""
     cube = _outcomes(cube, "selection", "scores")
     if cube.study == "selection":
-        where.setdefault("measure", [name for name in SCORES if name in cube["measure"]])
+        where.setdefault("measure", [name for name in _SELECTION_SHARES if name in cube["measure"]])
     where.setdefault("measure", ratios(cube))
-    return marks.points(
-        slice_of(cube, summary.summarize, where, x, facet), x, facet, "mean", "mean"
-    )
+    data = slice_of(cube, summary.summarize, where, x, facet)
+    # The interval of a mean of two or three would stretch the axis to values that no share has.
+    shares, ends = data.frame["measure"].isin(_SHARES), ["ci_low", "ci_high"]
+    data.frame.loc[shares, ends] = data.frame.loc[shares, ends].clip(0, 1)
+    return marks.points(data, x, facet, "mean", "mean")
 
 
 def ratios(cube: xr.Dataset) -> list[str]:
@@ -188,7 +192,7 @@ def score_density(
     data = slice_of(cube, partial(summary.by_piece, statistic), where, "", facet)
     if facet != "measure":
         data = data._replace(frame=data.frame.drop(columns="measure"))
-    return marks.ridges(data, facet, strips.NAMES[measure], bounded=measure in SCORES)
+    return marks.ridges(data, facet, strips.NAMES[measure], bounded=measure in _SHARES)
 
 
 def _outcomes(cube: xr.Dataset, *studies: str) -> xr.Dataset:
@@ -206,7 +210,7 @@ def slice_of(
     roles = [*settings, "measure", "scenario"]
     strips.check_roles(roles + ["size"] * ("variables" in settings), roles, x, facet)
     part = cells.select(cube, **where)
-    frame = statistic(part)
+    frame = cells.with_settings_of(cube, statistic(part))
     if x == "size":
         sizes = (
             frame["estimator"].map(colours.hsim_size).astype(float).clip(upper=frame["variables"])

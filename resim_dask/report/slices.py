@@ -10,7 +10,7 @@ from resim_dask.cube_terms import DONE
 from resim_dask.report import cells
 
 
-class Sweep(NamedTuple):
+class Comparison(NamedTuple):
     """Scenarios among which `setting` alone varies, in one or more series.
 
     `setting` is None for those that differ from every other in several settings.
@@ -20,8 +20,8 @@ class Sweep(NamedTuple):
     scenarios: list[Any]
 
 
-def sweeps(cube: xr.Dataset) -> list[Sweep]:
-    """Sweeps that together hold every scenario: along sample size, other numbers, then names."""
+def comparisons(cube: xr.Dataset) -> list[Comparison]:
+    """Together they hold every scenario: along sample size, other numbers, then names."""
     settings = _settings(cube)
     names = cells.varying(settings)
 
@@ -42,9 +42,9 @@ def sweeps(cube: xr.Dataset) -> list[Sweep]:
         )
         series = [group for group in groups if len(group) > 1 and unseen.intersection(group)]
         if members := {position for group in series for position in group}:
-            found.append(Sweep(name, _labels(cube, members)))
+            found.append(Comparison(name, _labels(cube, members)))
             unseen -= members
-    return [*found, Sweep(None, _labels(cube, unseen))] if unseen else found
+    return [*found, Comparison(None, _labels(cube, unseen))] if unseen else found
 
 
 def typical(cube: xr.Dataset) -> list[Any]:

@@ -130,7 +130,10 @@ def by_piece(statistic: Callable[[xr.Dataset], pd.DataFrame], cube: xr.Dataset) 
 
     It gets the finished cells in memory, with whatever the study reports as `value`.
     """
-    frames = [statistic(_read(piece)) for piece in cells.pieces(outcomes(cube))]
+    cube = outcomes(cube)
+    frames = [statistic(_read(piece)) for piece in cells.pieces(cube)]
+    if len(frames) > 1:
+        frames = [cells.with_settings_of(cube, frame) for frame in frames]
     return pd.concat(frames, ignore_index=True)
 
 

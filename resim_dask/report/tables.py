@@ -35,7 +35,14 @@ def summary_tables(cube: xr.Dataset) -> list[Table]:
     if "best_f1" in cube["measure"]:
         title += " (best_f1: the best on the method's own path)"
     keys = [*settings, "estimator"]
-    tables = [_wide(title, frame, keys, _with_margin(frame), "cells")]
+    means = _with_margin(frame)
+    if "score" in cube and (fewer := frame["n"].between(1, frame["cells"] - 1)).any():
+        title += " (in brackets: of how many cells, where the others are 0/0)"
+        means = [
+            f"({n:,}) {mean}" if is_fewer else mean
+            for mean, n, is_fewer in zip(means, frame["n"], fewer, strict=True)
+        ]
+    tables = [_wide(title, frame, keys, means, "cells")]
     if "score" in cube and cube.sizes["estimator"] > 1:
         paired = comparison.differences(cube)
         title = (

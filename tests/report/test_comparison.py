@@ -1,10 +1,11 @@
 import holoviews as hv
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
 
-from resim_dask import InputError, open_cube
-from resim_dask.report import comparison, comparison_plots, contents, export
+from resim_dask import InputError, open_cube, summarize
+from resim_dask.report import cells, comparison, comparison_plots, contents, export, plots
 from resim_dask.report.text import summary_text
 
 
@@ -35,6 +36,24 @@ def test_time_is_drawn_along_the_variables_whatever_the_edges(cube):
     (points,) = (layer for layer in strip if isinstance(layer, hv.Scatter))
     expected = np.log10(cube["seconds"].values[:2].mean(axis=2))
     assert sorted(points["mean"]) == pytest.approx(sorted(expected.flat))
+
+
+def test_a_slice_need_not_have_every_setting_of_the_cube(cube, monkeypatch):
+    cube = cube.assign_coords(noise=("scenario", np.where(cube["family"] == "linear", 1, np.nan)))
+    others = cube["scenario"].values[cube["noise"].isnull()]
+    assert len(comparison_plots.seconds(cube, scenario=others))
+    assert len(plots.mean_score(cube, x="noise", scenario=others))
+    whole = summarize(cube)
+    monkeypatch.setattr(cells, "PIECE_CELLS", 1)
+    pd.testing.assert_frame_equal(summarize(cube), whole, check_dtype=False)
+
+
+def test_a_mean_of_two_cells_says_so_and_keeps_to_the_scale(cube):
+    cube = cube.compute().copy(deep=True)
+    cube["score"][0, 0, :, 0] = [0, 1, *[np.nan] * (cube.sizes["replicate"] - 2)]
+    assert "(2) 0.500 ± 6.353" in summary_text(cube)
+    low, high = plots.mean_score(cube)[0].opts.get().kwargs["ylim"]
+    assert low > -0.1 and high < 1.3
 
 
 def test_the_report_compares_a_partial_cube_of_mixed_sources(cube):

@@ -1,6 +1,7 @@
 """A study notebook's outputs in headless Chromium, with no internet. A blank plot raises no error
 when the notebook runs, so only a browser can tell."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,12 @@ def test_plots_are_drawn_offline_and_fit(page, tmp_path, name):
     plots.nth(1).wait_for()
     for plot in plots.all():
         assert 600 < plot.bounding_box()["width"] <= ROOM
+    assert not page.locator("img[alt]").count()
     assert (page.locator(".slick-cell").count() > 0) == (name == "case-study")
     for cell in page.locator(".slick-cell").all()[:3]:
         assert cell.evaluate("node => getComputedStyle(node).color") == "rgb(34, 34, 34)"
+    # Until a notebook is trusted, Jupyter strips its scripts.
+    path.write_text(re.sub("(?s)<script.*?</script>", "", path.read_text("utf-8")), "utf-8")
+    page.reload()
+    widths = page.locator("img[alt]").evaluate_all("all => all.map(each => each.naturalWidth)")
+    assert len(widths) == {"case-study": 3, "learners": 4}[name] and min(widths) > 600

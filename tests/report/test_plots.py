@@ -116,9 +116,9 @@ def test_a_union_of_blocks_is_never_averaged_over_a_setting():
     assert sorted(by_scenario.values()) == sorted(seen(plots.mean_error(cube, x="edges")).values())
 
 
-def test_sweeps_hold_every_scenario_and_vary_one_setting():
+def test_comparisons_hold_every_scenario_and_vary_one_setting():
     cube = synthetic.resimulation(synthetic.UNION)
-    assert slices.sweeps(cube) == [
+    assert slices.comparisons(cube) == [
         ("samples", [0, 1, 2, 3, 4, 5]),
         ("edges", [1, 6, 7]),
         ("learner", [1, 8]),
