@@ -31,7 +31,8 @@ _DISPUTE, _FEW = 0.6, 0.03
 # A chain whose mean log posterior is this far below the best is stuck at a poorer order.
 _BEHIND = 5.0
 # In a larger graph, a search from no edges first adds many faint ones, then draws a slab that
-# favours those, and never leaves. So every other chain searches without such slabs.
+# favours those, and never leaves. So every other chain searches without such slabs. Not all
+# may: where effects do come in all sizes, those chains then expect too few faint edges.
 _MANY_VARIABLES = 30
 
 
@@ -65,8 +66,7 @@ def run_chains(
     target: Target, start: Start, rng: np.random.Generator, draws: int, budget: float
 ) -> tuple[Bits, bool]:
     """The DAGs, and whether the chains agreed. After a round that fails comes a longer one."""
-    targets = [target, *(target.twin() for _ in range(_CHAINS - 1))]
-    walkers = [Walker(own, start.chain(own, rng)) for own in targets]
+    walkers = [Walker(own, start.chain(own, rng)) for own in target.twins(_CHAINS)]
     behind = np.ones(_CHAINS, np.bool_)
     for stride in _STRIDES:
         _search_all(walkers, start, behind, (budget - _work(walkers)) / 2)

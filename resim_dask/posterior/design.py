@@ -6,9 +6,12 @@ import numpy as np
 
 from resim_dask.data.dataset import Dataset
 from resim_dask.posterior.basis import BAND_ENDS, basis_columns, normal_scores
+from resim_dask.threads import on_threads
 
 # Bounds the Gram matrix at 90 MB: with very many variables, the finest bands go.
 _MOST_COLUMNS = 3_300
+# Its rows that one thread makes.
+_BLOCK = 160
 MAX_VARIABLES = 500
 # Products add a column for every pair of inputs.
 MOST_INPUTS = 60
@@ -90,7 +93,7 @@ class Design(NamedTuple):
         products -= products.mean(axis=1, keepdims=True)
         products /= np.maximum(np.linalg.norm(products, axis=1, keepdims=True), 1e-12)
         across = products @ self.columns.T
-        gram = np.block([[self.gram, across.T], [across, products @ products.T]])
+        gram = np.block([[self.gram, across.T], [across, _gram(products)]])
         columns = np.concatenate([self.columns, products], dtype=np.float32)
         return self._replace(gram=np.array(gram, order="C"), columns=columns)
 
@@ -126,7 +129,19 @@ def make_design(data: Dataset, ranked: np.ndarray | bool = False, curved: bool =
     )
     traits["inputs"], traits["first_input"] = inputs, inputs.cumsum() - inputs
     flat = columns.reshape(-1, data.size)
-    return Design(data.size, columns.shape[1], traits, flat @ flat.T, flat.astype(np.float32))
+    return Design(data.size, columns.shape[1], traits, _gram(flat), flat.astype(np.float32))
+
+
+def _gram(columns: np.ndarray) -> np.ndarray:
+    gram = np.empty((len(columns), len(columns)))
+
+    def fill(start: int) -> None:
+        own, later = slice(start, start + _BLOCK), slice(start + _BLOCK, None)
+        gram[own, own], across = columns[own] @ columns[own].T, columns[own] @ columns[later].T
+        gram[own, later], gram[later, own] = across, across.T
+
+    on_threads(fill, range(0, len(columns), _BLOCK))
+    return gram
 
 
 def _is_continuous(column: np.ndarray) -> bool:

@@ -25,7 +25,7 @@ _APART_TOLL = 1.0
 FREE, FORBIDDEN, REQUIRED = 0, 1, 2
 # A plain linear regression on fewer parents is as quickly made again as fetched from afar.
 _MANY_PARENTS = 5
-_MOST_RECENT, _MOST_NEWS = 1 << 16, 1 << 14
+_MOST_RECENT, _MOST_NEWS, _MOST_SHARED = 1 << 16, 1 << 14, 1 << 20
 
 # Its matrices are child × parent.
 _PRIOR = record(
@@ -77,14 +77,17 @@ class Target(NamedTuple):
     outcomes: Outcomes
     memory: Any
 
-    def twin(self) -> "Target":
-        """For another chain."""
-        return _with_room(self.design, self.prior, self.regressions)
+    def twins(self, count: int) -> list["Target"]:
+        """For so many chains."""
+        shared = np.zeros(_slots(200 * len(self.design.traits) ** 2, _MOST_SHARED), _REGRESSION)
+        others = (_with_room(self.design, self.prior, shared) for _ in range(count - 1))
+        return [self._replace(regressions=shared), *others]
 
     def share(self) -> None:
         """Give the twins the dear regressions that were made since the last time."""
-        news = self.memory["recent"].take(self.memory["news"][: self.memory["news_count"]])
-        self.regressions.put((news["key"] % len(self.regressions)).astype(np.intp), news)
+        if len(self.regressions) > 1:
+            news = self.memory["recent"].take(self.memory["news"][: self.memory["news_count"]])
+            self.regressions.put((news["key"] % len(self.regressions)).astype(np.intp), news)
         self.memory["news_count"] = 0
 
 
@@ -112,7 +115,7 @@ def new_target(design: Design, constraints: Constraints, tolls: np.ndarray | Non
     prior["shared_from"][own] = _MANY_PARENTS * plain
     slopes = np.where(design.traits["categorical"], levels, np.minimum(levels, 2))
     prior["logit_work"][own] = design.rows * slopes**2
-    target = _with_room(design, prior, np.zeros(_slots(200 * variables**2, 1 << 20), _REGRESSION))
+    target = _with_room(design, prior, np.zeros(1, _REGRESSION))
     examples = 0, np.zeros(1, np.int64), np.zeros(1, np.uint8)
     prior["regress"][own] = address_of(regress, design, target.fit, *examples)
     if levels.any():
@@ -123,7 +126,7 @@ def new_target(design: Design, constraints: Constraints, tolls: np.ndarray | Non
 
 def _with_room(design: Design, prior: Any, regressions: np.ndarray) -> Target:
     memory = np.zeros(1, _MEMORY)[0]
-    memory["mask"] = _slots(250 * len(design.traits), _MOST_RECENT) - 1
+    memory["mask"] = _slots(500 * len(design.traits), _MOST_RECENT) - 1
     return Target(design, prior, regressions, new_fit(design), new_outcomes(design), memory)
 
 

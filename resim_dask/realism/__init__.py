@@ -18,6 +18,7 @@ from resim_dask.realism.features import Features, describe, with_edges
 from resim_dask.realism.findings import findings_of
 from resim_dask.realism.opinions import ask
 from resim_dask.realism.rows import Rows, independent_rows
+from resim_dask.threads import one_blas_thread
 
 _MOST_FINDINGS = 3
 
@@ -35,6 +36,7 @@ class Truths(NamedTuple):
     adjusted: bool
 
 
+@one_blas_thread()
 def draw_truths(data: Dataset, constraints: Constraints, seed: np.random.SeedSequence) -> Truths:
     rows, ideal, features = examine(data, constraints, seed)
     rng = np.random.default_rng(seed.generate_state(4))
@@ -43,6 +45,7 @@ def draw_truths(data: Dataset, constraints: Constraints, seed: np.random.SeedSeq
     return Truths(arrows, confounded, findings[:_MOST_FINDINGS], ideal, rows.data is not data)
 
 
+@one_blas_thread()
 def examine(
     data: Dataset, constraints: Constraints, seed: np.random.SeedSequence, draws: int = DRAWS
 ) -> tuple[Rows, Posterior, Features]:

@@ -7,6 +7,7 @@ import numpy as np
 from resim_dask.realism.rows import Rows, excerpt
 from resim_dask.realism.scales import indicators, standardised
 from resim_dask.realism.series import lagged
+from resim_dask.threads import on_threads
 
 _MOST_BINS = 12
 # Measures of shape need no more rows than this.
@@ -68,17 +69,20 @@ def associate(rows: Rows, original: np.ndarray | None) -> Associations:
     few = np.sort(np.random.default_rng(0).permutation(len(part))[:_SHAPE_ROWS])
     shapes = standardised(part[few]) * continuous
     kept = ~continuous & (rows.dependence == 0)
-    binned_z, binned = _binned(np.where(kept, part[few], scores[few]), kept, seen[few])
-    squares = shapes**2
+    measures = (
+        lambda: _binned(np.where(kept, part[few], scores[few]), kept, seen[few]),
+        lambda: _leading(unfiltered[:_SHAPE_ROWS]) if rows.serial else none,
+        lambda: _skew_direction(shapes),
+        lambda: _spread_relation(scores[few] * continuous),
+    )
+    squares, unfiltered = shapes**2, rows.scores
+    binned, *others = on_threads(lambda measure: measure(), measures)
     return Associations(
         size,
         correlation,
         plain,
-        binned_z,
-        binned,
-        _leading(rows.scores[:_SHAPE_ROWS]) if rows.serial else none,
-        _skew_direction(shapes),
-        _spread_relation(scores[few] * continuous),
+        *binned,
+        *others,
         abs((squares * shapes).mean(axis=0)),
         np.log(np.maximum((squares**2).mean(axis=0), 1) / 3) * continuous,
         np.array([_ties(column) for column in part[few].T]),
@@ -144,7 +148,7 @@ def _leading(scores: np.ndarray) -> np.ndarray:
 
 def _skew_direction(values: np.ndarray) -> np.ndarray:
     bounded = standardised(values.clip(-4, 4))
-    skew = (bounded**3).mean(axis=0)
+    skew = (bounded**2 * bounded).mean(axis=0)
     bounded *= np.where(skew < 0, -1, 1)
     correlation, moments = _correlation(bounded), (bounded**2).T @ bounded / len(values)
     direction = np.sign(correlation) * (moments - moments.T)

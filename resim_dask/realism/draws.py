@@ -77,8 +77,7 @@ def corrected_draws(
     networks = rng.permutation(DRAWS) % len(bars)
     trust = rng.permutation(evenly) if features.faultless else np.full(DRAWS, 0.5)
     kept, wary = np.flatnonzero((trust < _UNCORRECTED) & ~nothing), trust > 1 - _WARY
-    arrows[kept], networks[kept] = dags[kept % len(dags)], -1
-    batches = []
+    networks[kept], batches = -1, []
     for network, own in enumerate(bars):
         draws = np.flatnonzero((networks == network) & ~nothing)
         for some in np.array_split(draws, len(draws) * len(pairs.tails) // _CELLS_AT_ONCE + 1):
@@ -95,6 +94,7 @@ def corrected_draws(
         _direct(batch, pairs, shared[2], base, draw[stays], pair[stays], arrows)
 
     on_threads(fill, [batch for batch in batches if len(batch.draws)])
+    arrows[kept] = dags[kept % len(dags)]
     return arrows, confounded
 
 

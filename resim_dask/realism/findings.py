@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from resim_dask.graphs.stacks import edge_counts
 from resim_dask.posterior import Posterior
 from resim_dask.wording import counted
 
@@ -20,15 +21,17 @@ def findings_of(
     pairs = np.triu(np.outer(ideal.related, ideal.related), 1)
     if arrows.any(axis=(1, 2)).mean() < 0.5 or not pairs.any():
         return
-    forward, joined = arrows.mean(axis=0), (arrows | arrows.swapaxes(1, 2)).mean(axis=0)
-    if pairs.sum() >= 3 and confounded.mean(axis=0)[pairs].mean() > _WIDELY:
+    forward, joined = np.divide(edge_counts(arrows), len(arrows))
+    if pairs.sum() >= 3 and confounded.sum(axis=0, dtype=np.int16)[pairs].mean() > _WIDELY * len(
+        arrows
+    ):
         yield (
             "A hidden cause, such as a batch or a condition, may act on many columns at once. "
             "If it was recorded, add it as a column or name it with --group."
         )
     likely = np.triu(joined > 0.5)
     # Not an edge that the data show and that is doubted for another reason, such as a hidden cause.
-    shown = (ideal.dags | ideal.dags.swapaxes(1, 2)).mean(axis=0) > 0.5
+    shown = edge_counts(ideal.dags)[1] > len(ideal.dags) / 2
     if (faint := joined[~shown].sum() / max(joined.sum(), 1)) > _MANY and likely.any():
         yield (
             f"In tables like this one, about {round(faint, 1):.0%} of the true edges leave no "
