@@ -1,5 +1,6 @@
-"""How every kernel is compiled. kernel_cache.py keeps the result."""
+"""How every kernel is compiled. linking.py makes its machine code, and kernel_cache.py keeps it."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
@@ -21,7 +22,8 @@ _STEP_OPTIONS = {"no_cpython_wrapper": True, "_nrt": False, "fastmath": {"reasso
 def kernel(function: F) -> F:
     """Compile a function that Python calls, and cache it on disk."""
     dispatcher = _dispatcher(function)
-    dispatcher._cache = KernelCache(dispatcher)
+    cache = dispatcher._cache = KernelCache(dispatcher)
+    dispatcher.compile = _compiler_on()(cache.turn()(dispatcher.compile))
     return cast(F, dispatcher)
 
 
@@ -43,7 +45,6 @@ def inline(function: F) -> F:
 def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     with _compiler_on():
         dispatcher = numba.njit(**_OPTIONS, **options)(function)
-    dispatcher.compile = _compiler_on()(dispatcher.compile)
     compiler = dispatcher._compiler
     compiler.compile = _compiling_quickly()(compiler.compile)
     return dispatcher
@@ -65,7 +66,14 @@ def _compiling_quickly() -> Iterator[None]:
         _replaced(cpu_target.target_context.codegen(), "_library_class", Library),
         _replaced(Flags, "values", lambda flags: usual | flags._values),
     ):
-        yield
+        # Nearly all that compiling makes is in use until it ends.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 @contextmanager
@@ -80,6 +88,7 @@ def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
 
 def _once(dispatcher: Any) -> Any:
     """numba would compile a callee again for each constant that it is passed."""
+    dispatcher.compile = _compiler_on()(dispatcher.compile)
     typed = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, kws: typed(tuple(map(types.unliteral, args)), kws)
     return dispatcher

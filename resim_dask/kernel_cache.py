@@ -11,7 +11,7 @@ import pickle
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -19,71 +19,99 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import serialize, types
+from numba.core import event, types
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
 from numba.core.typing.templates import builtin_registry
 from platformdirs import user_cache_path
 
+from resim_dask import linking
+from resim_dask.wording import note
+
+# A numba event, whose data is the name of the kernel's module.
+MISSED = "resim:kernel_missed"
+# After so long, the process that was compiling a kernel must have been suspended.
+_WAIT_SECONDS = 60
+
 
 class KernelCache(NullCache):
-    """One file per kernel and signature, so that processes have no index to race for."""
+    """One file per kernel and signature. While one process compiles it, the others wait."""
 
     def __init__(self, dispatcher: Any) -> None:
         self.dispatcher = dispatcher
         self.files: dict[Any, Path] = {}
 
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Spans loading, compiling and saving, whichever of them fails."""
+        with ExitStack() as self.locks:
+            yield
+
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # Not `context.refresh()`, which imports all that numba can compile, SciPy included.
-        rtsys.initialize(context)
-        if folder := _folder():
-            machine = context.codegen().magic_tuple(), numba.config.BOUNDSCHECK, numba.config.OPT
-            versions = sys.version, numba.__version__, np.__version__
-            parts = [repr((machine, versions)), *_described([self.dispatcher, signature], set())]
-            digest = hashlib.sha256("\0".join(parts).encode()).hexdigest()[:24]
-            file = self.files[signature] = folder / f"{self.dispatcher.__name__}-{digest}.nbc"
-            with suppress(OSError, EOFError, pickle.UnpicklingError):
-                return CompileResult._rebuild(context, *pickle.loads(file.read_bytes()))
-        _announce()
-        return None
+        if not (home := folder()):
+            return self._report_miss()
+        parts = _compiler(context), _described([self.dispatcher, signature], set())
+        digest = hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+        file = self.files[signature] = home / f"{self.dispatcher.__name__}-{digest}.nbc"
+        if result := _load(file, context):
+            return result
+        from filelock import FileLock
+
+        self._report_miss()
+        with suppress(OSError, NotImplementedError):
+            self.locks.enter_context(FileLock(file.with_suffix(".lock"), _WAIT_SECONDS))
+        return _load(file, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
         # A dynamic global, such as a large array, is an address in this process.
         if (file := self.files.get(signature)) and not result.library.has_dynamic_globals:
             with suppress(OSError), tempfile.TemporaryDirectory(dir=file.parent) as scratch:
                 draft = Path(scratch, file.name)
-                draft.write_bytes(serialize.dumps(result._reduce()))
+                draft.write_bytes(linking.to_bytes(result))
                 draft.replace(file)
 
+    def _report_miss(self) -> None:
+        _announce()
+        event.start_event(MISSED, self.dispatcher.__module__)
 
-def _described(part: Any, seen: set[Any]) -> Iterator[str]:
-    """The code and values that compiling `part` reads, as they are in memory."""
+
+def _load(file: Path, context: Any) -> Any:
+    with suppress(OSError, EOFError, pickle.UnpicklingError):
+        return linking.from_bytes(file.read_bytes(), context)
+
+
+def _compiler(context: Any) -> tuple[Any, ...]:
+    machine = context.codegen().magic_tuple(), numba.config.BOUNDSCHECK, numba.config.OPT
+    return machine, sys.version, numba.__version__, np.__version__, _linking_source()
+
+
+@cache
+def _linking_source() -> bytes:
+    return hashlib.sha256(Path(linking.__file__).read_bytes()).digest()
+
+
+def _described(part: Any, seen: set[Any]) -> Any:
+    """The code and values that compiling `part` reads, as they are in memory, in plain values."""
     if isinstance(part, list | tuple):
-        yield f"{getattr(part, '_fields', '')} of {len(part)}"
-        for item in part:
-            yield from _described(item, seen)
-    elif isinstance(part, dict | set | frozenset):
-        items = part.items() if isinstance(part, dict) else part
-        yield from _described(sorted(items, key=repr), seen)
-    elif isinstance(part, np.ndarray):
-        yield f"{part.dtype}{part.shape}{part.tobytes().hex()}"
-    elif isinstance(part, CodeType):
-        yield repr((part.co_code, part.co_names, part.co_varnames))
-        yield from _described(part.co_consts, seen)
-    elif isinstance(part, types.Type):
-        yield str(part)
-        if isinstance(part, types.BaseTuple):
-            yield from _described([getattr(part, "instance_class", None), *part], seen)
-    elif isinstance(part, ModuleType):
-        yield part.__name__
-    elif callable(part):
-        yield f"{getattr(part, '__module__', '')}.{getattr(part, '__qualname__', '')}"
-        if part not in seen:
-            seen.add(part)
-            yield from _described(_contents(part), seen)
-    else:
-        yield repr(part)
+        return getattr(part, "_fields", ""), [_described(item, seen) for item in part]
+    if isinstance(part, dict | set | frozenset):
+        return _described(sorted(part.items() if isinstance(part, dict) else part, key=repr), seen)
+    if isinstance(part, np.ndarray):
+        return str(part.dtype), part.shape, part.tobytes()
+    if isinstance(part, CodeType):
+        return part.co_code.hex(), part.co_names, part.co_varnames, _described(part.co_consts, seen)
+    if isinstance(part, ModuleType):
+        return part.__name__
+    if not callable(part):
+        return repr(part)
+    if isinstance(part, types.BaseTuple):
+        return str(part), _described([getattr(part, "instance_class", None), *part], seen)
+    if isinstance(part, types.Type):
+        return str(part)
+    name = getattr(part, "__module__", ""), getattr(part, "__qualname__", "")
+    if part in seen:
+        return name
+    seen.add(part)
+    return name, _described(_contents(part), seen)
 
 
 def _contents(part: Any) -> list[Any]:
@@ -127,20 +155,20 @@ def _names(code: CodeType) -> list[str]:
 
 @cache
 def _announce() -> None:
-    print("resim: compiling kernels; this happens once per install", file=sys.stderr)
+    note("resim: compiling kernels; this happens once per install")
 
 
 @cache
-def _folder() -> Path | None:
+def folder() -> Path | None:
     """The first folder that is ours and writable. Cached code is run, so a shared one is unsafe."""
     user = os.getuid() if hasattr(os, "getuid") else 0
     preferred = Path(numba.config.CACHE_DIR or user_cache_path()) / "resim_dask"
-    for folder in (preferred, Path(tempfile.gettempdir()) / f"resim_dask-{user}"):
+    for each in (preferred, Path(tempfile.gettempdir()) / f"resim_dask-{user}"):
         try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
+            each.mkdir(mode=0o700, parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=each).close()
         except OSError:
             continue
-        if folder.lstat().st_uid == user:
-            return folder
+        if each.lstat().st_uid == user:
+            return each
     return None

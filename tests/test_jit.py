@@ -5,6 +5,8 @@ from types import ModuleType
 
 import numpy as np
 import pytest
+from filelock import FileLock
+from numba import TypingError
 
 from resim_dask import kernel_cache
 from resim_dask.learners.greedy_search import run_phases
@@ -43,7 +45,7 @@ SOURCES = {"constants": CONSTANTS, "callee": CALLEE, "caller": CALLER}
 @pytest.fixture
 def total(tmp_path, monkeypatch):
     """The kernel's result after an edit, and whether it came from the cache."""
-    monkeypatch.setattr(kernel_cache, "_folder", lambda: tmp_path)
+    monkeypatch.setattr(kernel_cache, "folder", lambda: tmp_path)
 
     def total(old="", new=""):
         for name, source in SOURCES.items():
@@ -73,9 +75,9 @@ def test_any_edit_reaches_the_kernel(total):
     [(run_phases, gaussian, "EXHAUSTED"), (bind_likelihood, counts, "PRIOR_ROWS")],
 )
 def test_an_edit_to_a_score_reaches_the_search(kernel, module, constant, monkeypatch):
-    before = list(kernel_cache._described(kernel, set()))
+    before = kernel_cache._described(kernel, set())
     monkeypatch.setattr(module, constant, 0.5)
-    assert list(kernel_cache._described(kernel, set())) != before
+    assert kernel_cache._described(kernel, set()) != before
 
 
 def test_other_edits_compile_nothing(total):
@@ -84,7 +86,7 @@ def test_other_edits_compile_nothing(total):
 
 
 def test_a_damaged_file_is_compiled_again(total, tmp_path):
-    (file,) = tmp_path.iterdir()
+    (file,) = tmp_path.glob("*.nbc")
     file.write_bytes(file.read_bytes()[:500])
     assert [total(), total()] == [(11_111, False), (11_111, True)]
 
@@ -129,3 +131,18 @@ def test_a_users_function_can_link_what_our_kernels_compiled(total):
         numba.njit(lambda matrix: column_sets(matrix, ONE_WORD)[1, 0])(np.eye(2, dtype=bool)) == 2
     )
     assert numba.njit(lambda size: np.zeros(size).sum() + len(np.empty(size)))(3) == 3
+
+
+def test_a_kernel_from_the_cache_can_be_called_by_a_new_one(total):
+    from resim_dask.jit import kernel
+
+    assert total() == (11_111, True)
+    cached, pair = sys.modules["caller"].total, sys.modules["caller"].Pair(1, 0)
+    assert kernel(lambda pair: cached(pair) + 1)(pair) == 11_113
+
+
+def test_a_failed_compilation_frees_its_lock(total, tmp_path):
+    with pytest.raises(TypingError):
+        total("pair.first", "pair.third")
+    for lock in tmp_path.glob("*.lock"):
+        FileLock(lock, timeout=0).acquire()

@@ -1,1 +1,1 @@
-"""The public functions: wiring only."""
+"""The public functions for one table."""

@@ -9,7 +9,8 @@ import pandas as pd
 from pydantic import Field
 
 from resim_dask.api.beliefs import Beliefs, posterior_method
-from resim_dask.api.inputs import prepare
+from resim_dask.api.inputs import prepare, several
+from resim_dask.api.rehearsal import rehearsing, stages_ahead
 from resim_dask.data.build import check_size
 from resim_dask.data.dataset import Dataset
 from resim_dask.estimators.estimate import summarise_scores
@@ -68,15 +69,16 @@ def accuracy_curve(
     sample, constraints, _ = prepare(data, knowledge, exclude, drop_missing, kinds, missing, group)
     ready = make_learner(settings, Problem(sample.columns, sample.size, constraints), function)
     curve = Curve(sample, ready, function, asked)
-    belief = Beliefs(sample, constraints, seed).of(how)
+    with rehearsing(stages_ahead(sample, posterior=True)):
+        learned, _ = first_graph(ready, sample)
+        belief = Beliefs(sample, constraints, seed).of(how)
     work = curve.work(belief, iterations, seed)
     (simulated,) = spread([work], compiled=ready.suits_threads(sample), progress=False)
-    return curve.table(simulated, belief, first_graph(ready, sample)[0])
+    return curve.table(simulated, belief, learned)
 
 
 def check_sizes(sizes: Any, iterations: int, seed: int) -> list[int]:
-    listed = list(sizes) if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
-    return _Curve.parse({"sizes": listed, "iterations": iterations, "seed": seed}).sizes
+    return _Curve.parse({"sizes": several(sizes), "iterations": iterations, "seed": seed}).sizes
 
 
 class Curve:

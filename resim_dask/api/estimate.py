@@ -11,16 +11,19 @@ from pydantic import Field
 
 from resim_dask.api import remarks
 from resim_dask.api.beliefs import Beliefs
-from resim_dask.api.curve import Curve, check_sizes
-from resim_dask.api.inputs import prepare
+from resim_dask.api.curve import ITERATIONS, Curve, check_sizes
+from resim_dask.api.inputs import prepare, several
+from resim_dask.api.rehearsal import rehearsing, stages_ahead
 from resim_dask.data.advice import advise
 from resim_dask.data.choices import Choices, as_choices
+from resim_dask.data.dataset import Dataset
 from resim_dask.data.linearity import check_linearity
 from resim_dask.data.table import Table
 from resim_dask.errors import InputError
 from resim_dask.estimators import ESTIMATORS, make_estimator
 from resim_dask.estimators.base import Case, Estimator, Trials
 from resim_dask.estimators.posterior import IdealPosterior, PosteriorEstimator
+from resim_dask.graphs.graph import Graph
 from resim_dask.graphs.hidden import any_dag
 from resim_dask.graphs.names import as_names
 from resim_dask.graphs.repair import usable_graph
@@ -33,10 +36,10 @@ from resim_dask.report import estimate_result as result
 from resim_dask.seeds import seed_sequence
 from resim_dask.settings import Settings
 from resim_dask.sweep.spread import Work, spread
+from resim_dask.threads import using_threads
 from resim_dask.wording import note
 
 DEFAULT_METHODS = ("posterior", "fsim", "hsim")
-DEFAULT_ITERATIONS = 100
 # From so many variables, one search or one posterior takes long enough to announce.
 _MANY_VARIABLES = 100
 
@@ -80,7 +83,7 @@ def estimate_accuracy(
     and the bootstrap take `iterations` (default 100). `graph` is one learned elsewhere, to judge
     instead. `curve` lists other numbers of rows at which to predict the accuracy.
 
-    Slow iterations are spread over the cores, or over `workers`, or over a Dask `client`; the
+    Slow work is spread over the cores, or over `workers`, and iterations over a Dask `client`; the
     result is the same. On Dask, a task may take `timeout` seconds, and a cluster may be without
     workers for `wait`. The data is never modified.
     """
@@ -88,16 +91,16 @@ def estimate_accuracy(
     run = _Run.parse({"iterations": iterations, "seed": seed, **limits})
     if workers and client is not None:
         raise InputError("a client has its own workers; give workers or a client, not both")
-    count = run.iterations or DEFAULT_ITERATIONS
+    count = run.iterations or ITERATIONS
     sizes = check_sizes(curve, count, run.seed) if np.size(curve) else []
     settings, function = resolve(learner, penalty=penalty, max_degree=max_degree, alpha=alpha)
     # Relearning with the posterior would take minutes.
     usual = DEFAULT_METHODS[:1] if settings.name == "posterior" else DEFAULT_METHODS
     estimators = _estimators(usual if methods is None else methods)
     iterates = sizes or any(estimator.iterates for estimator in estimators)
-    if not iterates and (run.iterations or workers or client is not None):
+    if not iterates and (run.iterations or client is not None):
         raise InputError(
-            f"{estimators[0].label} has no iterations to count or to spread over workers; "
+            f"{estimators[0].label} has no iterations to count or to spread over a cluster; "
             "leave those options out, or add the method fsim or hsim"
         )
     exclude = as_names(exclude)
@@ -115,34 +118,34 @@ def estimate_accuracy(
         if progress and variables >= _MANY_VARIABLES:
             note(text)
 
-    announce(f"Learning the graph of {variables:,} variables…")
-    if graph is None:
-        judged, repairs = first_graph(ready, sample)
-    else:
-        given = as_graph(graph, sample.names)
-        judged, repairs = usable_graph(given, constraints, "the given graph")
-        repairs += remarks.on_given_graph(judged, ready, sample)
-    dag, case = any_dag(judged), Case(sample, judged.matrix, ready)
-    notes += [*repairs, *remarks.on_few_rows(sample, ready, dag)]
-    estimators = able(estimators, lambda method: method.check_case(case))
+    resimulates = any(method.iterates for method in estimators)
+    believes = bool(sizes) or not all(method.iterates for method in estimators)
+    stages = stages_ahead(sample, believes, resimulates)
+    with using_threads(run.workers), rehearsing(stages, progress):
+        announce(f"Learning the graph of {variables:,} variables…")
+        judged, repairs = (
+            first_graph(ready, sample) if graph is None else _given(graph, ready, sample)
+        )
+        dag, case = any_dag(judged), Case(sample, judged.matrix, ready)
+        notes += [*repairs, *remarks.on_few_rows(sample, ready, dag)]
+        estimators = able(estimators, lambda method: method.check_case(case))
 
-    # The calibrated one first: it is the one to quote, and the other reuses its sampling.
-    posteriors = sorted(
-        (method for method in estimators if isinstance(method, IdealPosterior)),
-        key=lambda method: not isinstance(method, PosteriorEstimator),
-    )
-    beliefs = Beliefs(sample, constraints, run.seed)
-    if posteriors:
-        announce("Sampling the posterior…")
-    trials = {method.label: beliefs.of(method).judge(judged.matrix) for method in posteriors}
-    belief = beliefs.of(posteriors[0]) if posteriors else None
-    works = [_work(method, case, run.seed, count) for method in estimators if method.iterates]
-    if predictor:
-        basis = belief or beliefs.of(PosteriorEstimator())
-        works.append(predictor.work(basis, count, run.seed))
-    options = run.model_dump(include=set(limits))
-    options["compiled"] = ready.suits_threads(sample)
-    done = spread(works, client=client, progress=progress, **options)
+        # The calibrated one first: it is the one to quote, and the other reuses its sampling.
+        posteriors = sorted(
+            (method for method in estimators if isinstance(method, IdealPosterior)),
+            key=lambda method: not isinstance(method, PosteriorEstimator),
+        )
+        beliefs = Beliefs(sample, constraints, run.seed)
+        if posteriors:
+            announce("Sampling the posterior…")
+        trials = {method.label: beliefs.of(method).judge(judged.matrix) for method in posteriors}
+        belief = beliefs.of(posteriors[0]) if posteriors else None
+        works = [_work(method, case, run.seed, count) for method in estimators if method.iterates]
+        if predictor:
+            basis = belief or beliefs.of(PosteriorEstimator())
+            works.append(predictor.work(basis, count, run.seed))
+        options = run.model_dump(include=set(limits)) | {"compiled": ready.suits_threads(sample)}
+        done = spread(works, client=client, progress=progress, **options)
     trials |= {work.name: each for work, each in zip(works, done, strict=True)}
     predicted = None
     if predictor:
@@ -180,14 +183,19 @@ def estimate_accuracy(
     )
 
 
+def _given(graph: Any, learner: Learner, sample: Dataset) -> tuple[Graph, tuple[str, ...]]:
+    given, constraints = as_graph(graph, sample.names), learner.problem.constraints
+    usable, repairs = usable_graph(given, constraints, "the given graph")
+    return usable, repairs + remarks.on_given_graph(usable, learner, sample)
+
+
 def _work(method: Estimator, case: Case, seed: int, iterations: int) -> Work:
     run = partial(method.run, case, seed_sequence(seed, "estimate", method.label))
     return Work(method.label, run, iterations, Trials.join if method.splits else None)
 
 
 def _estimators(methods: Any) -> list[Estimator]:
-    several = isinstance(methods, Iterable) and not isinstance(methods, str | dict | Estimator)
-    made = [make_estimator(method) for method in (methods if several else [methods])]
+    made = [make_estimator(method) for method in several(methods)]
     if not made:
         raise InputError(f"give at least one method of {', '.join(ESTIMATORS)}")
     return list({estimator.label: estimator for estimator in made}.values())

@@ -13,6 +13,7 @@ from resim_dask.errors import InputError
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.knowledge import Knowledge
 from resim_dask.graphs.names import as_names
+from resim_dask.settings import Settings
 
 if TYPE_CHECKING:
     from resim_dask.data.table import Table
@@ -40,10 +41,14 @@ def prepare(
     if sample is None or (drop_missing and sample.observed is not None):
         table = table_of(data, exclude, drop_missing, kinds=kinds, missing=missing, group=group)
         sample, notes, left_out = table.checked()
-    if knowledge is None:
-        return sample, Constraints.none(len(sample.columns)), notes
     constraints, said = constraints_of(knowledge, sample.names, left_out)
     return sample, constraints, notes + said
+
+
+def several(given: Any) -> list[Any]:
+    """One item, or many. A text, a mapping and a record of settings are each one."""
+    is_one = isinstance(given, str | Mapping | Settings) or not isinstance(given, Iterable)
+    return [given] if is_one else list(given)
 
 
 def table_of(data: Any, exclude: Iterable[str], drop_missing: bool, **options: Any) -> "Table":

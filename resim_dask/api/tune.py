@@ -15,7 +15,8 @@ import pandas as pd
 from pydantic import Field
 
 from resim_dask.api.beliefs import Beliefs, posterior_method
-from resim_dask.api.inputs import prepare
+from resim_dask.api.inputs import prepare, several
+from resim_dask.api.rehearsal import rehearsing, stages_ahead
 from resim_dask.api.remarks import nothing_to_find
 from resim_dask.data.advice import advise
 from resim_dask.data.dataset import Dataset
@@ -32,7 +33,7 @@ from resim_dask.settings import Settings
 from resim_dask.sweep.spread import Work, spread
 from resim_dask.wording import counted
 
-LEARNERS = ("fges", "boss", "posterior")
+DEFAULT_LEARNERS = ("fges", "boss", "posterior")
 PENALTIES = (0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12, 16)
 
 
@@ -105,25 +106,25 @@ def tune_learner(
     check_variables(len(sample.names))
     problem = Problem(sample.columns, sample.size, constraints)
     if learners is None:
-        learners = LEARNERS if max_degree is None else ("fges", "ges")
-    tried = PENALTIES if penalties is None else _several(penalties)
+        learners = DEFAULT_LEARNERS if max_degree is None else ("fges", "ges")
+    tried = PENALTIES if penalties is None else several(penalties)
     candidates = [
         each
-        for name in _several(learners)
+        for name in several(learners)
         for each in _at_penalties(name, tried, max_degree, problem)
     ]
     if not candidates:
         raise InputError("give at least one learner and one penalty")
     if penalties is not None and not any(each.settings.penalty for each in candidates):
         raise InputError("none of these learners takes a penalty; leave the penalties out")
-    belief = Beliefs(sample, constraints, search.seed).of(how)
-
     work = Work("tune", partial(_learn, sample, candidates), len(candidates), _joined)
     on_threads = all(each.compiled or each.settings.name == "posterior" for each in candidates)
-    (learned,) = spread([work], compiled=on_threads and sample.observed is None, progress=False)
+    with rehearsing(stages_ahead(sample, posterior=True)):
+        (learned,) = spread([work], compiled=on_threads and sample.observed is None, progress=False)
+        belief = Beliefs(sample, constraints, search.seed).of(how)
     graphs, repairs = zip(*learned, strict=True)
-    counts = {graph.matrix.tobytes(): graph.matrix for graph in graphs}
-    counts = {key: belief.draws.counts(matrix) for key, matrix in counts.items()}
+    distinct = {graph.matrix.tobytes(): graph.matrix for graph in graphs}
+    counts = {key: belief.draws.counts(matrix) for key, matrix in distinct.items()}
     table = pd.DataFrame(
         _row(learner, graph, counts[graph.matrix.tobytes()], score)
         for learner, graph in zip(candidates, graphs, strict=True)
@@ -148,10 +149,6 @@ def _learn(
 
 def _joined(parts: list[list[Any]]) -> list[Any]:
     return list(chain(*parts))
-
-
-def _several(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _at_penalties(

@@ -25,7 +25,7 @@ def main() -> None:
         # A column's name must not stop the output on a console that lacks one of its letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     # Imports make millions of objects and no garbage; scanning them costs half a second a command.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     try:
         app()
     except InputError as error:

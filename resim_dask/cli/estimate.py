@@ -1,6 +1,7 @@
 """`resim estimate`."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +21,7 @@ from resim_dask.cli.options import (
     Missing,
     Seed,
     Sheet,
+    column_named,
 )
 from resim_dask.cli.output import JsonFlag, print_json, print_notes
 from resim_dask.errors import InputError
@@ -90,7 +92,7 @@ def estimate(
         list[int] | None, Option(metavar="N", help="What accuracy with N rows? Repeatable.")
     ] = None,
     workers: Annotated[
-        int | None, Option(metavar="N", help="Spread iterations over N workers.  [default: auto]")
+        int | None, Option(metavar="N", help="Spread the work over N workers.  [default: auto]")
     ] = None,
     cluster: Annotated[
         str | None, Option(metavar="FILE_OR_ADDRESS", help="Run the iterations on a Dask cluster.")
@@ -111,8 +113,6 @@ def estimate(
     json: JsonFlag = False,
 ) -> None:
     """How accurate is the graph learned from this table?"""
-    from dataclasses import replace
-
     from resim_dask.api.estimate import estimate_accuracy
     from resim_dask.estimators import make_estimator
     from resim_dask.io.graph_files import read_graph
@@ -124,10 +124,16 @@ def estimate(
         raise InputError("--graph-convention describes the matrix of --graph, which is not given")
     # Before a large file is read.
     resolve(learner, penalty=penalty, max_degree=max_degree, alpha=alpha)
-    if all([make_estimator(each).iterates for each in method or []] or [False]) and cause:
+    iterating = [make_estimator(each).iterates for each in method or []]
+    if cause and method and all(iterating):
         raise InputError("--cause is rated by the posterior; add --method posterior")
+    if cluster and not curve and not (any(iterating) if method else learner != "posterior"):
+        raise InputError("--cluster runs iterations, and the posterior has none; leave it out")
     choices = {"kinds": kind, "missing": missing, "group": group}
     table = read_table(data, exclude or (), drop_missing, sheet, decimal, **choices)  # type: ignore[arg-type]
+    for pair in cause or []:
+        if len({column_named(table, name, "--cause") for name in pair}) == 1:
+            raise InputError(f"{pair[0]!r} is both the cause and the effect; name two columns")
     given = graph and read_graph(graph, convention=graph_convention)  # type: ignore[arg-type]
     with ExitStack() as stack:
         client = None

@@ -1,9 +1,14 @@
 """The options that every command that reads a table shares."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+from resim_dask.errors import InputError
+
+if TYPE_CHECKING:
+    from resim_dask.data.table import Table
 
 DataFile = Annotated[
     Path,
@@ -42,3 +47,15 @@ Seed = Annotated[int, Option("--seed", metavar="S", help="The same seed gives th
 MaxDegree = Annotated[
     str | None, Option("--max-degree", metavar="D", help="Most edges at a variable, or log-n.")
 ]
+
+
+def column_named(table: "Table", name: str, option: str) -> str:
+    """As the table spells it."""
+    from resim_dask.graphs.names import Columns
+
+    if Columns(table.excluded).find(name) is not None:
+        role = "the target" if option == "--target" else f"{option}'s column"
+        raise InputError(f"--exclude leaves out {role} {name!r}; keep it in")
+    frame: Any = table.frame
+    names = list(table.covariance.names if table.covariance else frame.columns)
+    return str(names[Columns(names).position(name, option)])

@@ -20,13 +20,13 @@ from resim_dask.cli.options import (
     Missing,
     Seed,
     Sheet,
+    column_named,
 )
 from resim_dask.cli.output import JsonFlag, print_json, print_notes
-from resim_dask.errors import InputError
+from resim_dask.errors import InputError, look_up
 from resim_dask.wording import note
 
 if TYPE_CHECKING:
-    from resim_dask.data.table import Table
     from resim_dask.selection.result import Method
 
 app = typer.Typer()
@@ -111,7 +111,7 @@ def select(
         missing=missing,
         group=group,
     )
-    target = _target(table, target)
+    target = column_named(table, target, "--target")
     with _stopped_at_once():
         found = answer(table, target, selector, np.random.default_rng(seed), _progress())
     print_notes(kind_notes(found.data) + found.notes)
@@ -138,7 +138,6 @@ def select(
 
 
 def _method(name: str, options: dict[str, Any]) -> "Method":
-    from resim_dask.errors import look_up
     from resim_dask.selection.methods import METHODS
 
     kind = look_up(METHODS, name, "method")
@@ -147,17 +146,6 @@ def _method(name: str, options: dict[str, Any]) -> "Method":
         flag = f"--{option.replace('_', '-')}"
         raise InputError(f"{flag} is no option of {name}; drop it, or use --method {owner}")
     return kind.parse(options)
-
-
-def _target(table: "Table", target: str) -> str:
-    """As the table spells it."""
-    from resim_dask.graphs.names import Columns
-
-    if Columns(table.excluded).find(target) is not None:
-        raise InputError(f"--exclude leaves out the target {target!r}; keep it in")
-    frame: Any = table.frame
-    names = list(table.covariance.names if table.covariance else frame.columns)
-    return str(names[Columns(names).position(target, "--target")])
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
+import scipy
 
 from resim_dask.errors import InputError
 from resim_dask.jit import inline, kernel, step
@@ -78,7 +78,8 @@ def energy(
     covariance = centred(moments)
     errors = 1e-10 + len(covariance) / size * unexplained * covariance.diagonal()
     covariance += np.diag(errors)
-    lower = dpotri(dpotrf(covariance, lower=True)[0], lower=True)[0]
+    lapack = scipy.linalg.lapack
+    lower = lapack.dpotri(lapack.dpotrf(covariance, lower=True)[0], lower=True)[0]
     precision = lower + np.tril(lower, -1).T
     form = np.column_stack([precision, -precision @ moments[-1, :-1]])
     return np.ascontiguousarray(form), 1 / (precision.diagonal() * covariance.diagonal())

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+import scipy
 from scipy.special import gammaln
 
 from resim_dask.models.coded import Coded
@@ -151,7 +151,7 @@ def _logit(
         weighted = (chances[:, None] * scaled).reshape(len(flat), -1)
         grams, mean = (weighted @ scaled.T).reshape(len(terms), len(design), -1), flat.T @ weighted
         curve = flat.T @ (grams @ terms).reshape(flat.shape) - mean @ mean.T
-        change = dposv(curve + _RIDGE * np.eye(len(curve)), slope)[1]
+        change = scipy.linalg.lapack.dposv(curve + _RIDGE * np.eye(len(curve)), slope)[1]
         best, solution = height, solution + change
         # The step's length, in standard errors, is the root of this; the next is far shorter.
         if change @ slope < 2 and np.abs(change).max() < 1.5:

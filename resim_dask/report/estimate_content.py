@@ -90,8 +90,7 @@ def accuracy(result: "AccuracyEstimate") -> Section:
             ]
     columns["chance"] = [_figure(result.chance[measure], measure) for measure in MEANINGS]
     frame = pd.DataFrame(columns)
-    if len(intervals := [name for name in frame if name.endswith("interval")]) == 1:
-        frame = frame.rename(columns={intervals[0]: "90% interval"})
+    frame.columns = ["90% interval" if name.endswith("interval") else name for name in columns]
     return Section("How much of the graph is right?", [Table("", frame, 2), _reading(result)])
 
 

@@ -1,20 +1,24 @@
 """One self-contained HTML page of text, tables and plots, which works offline."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 from tabulate import tabulate
 
 from resim_dask.io.files import write_text
 from resim_dask.wording import printable
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("resim_dask.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-)
+
+@cache
+def _templates() -> Any:
+    from jinja2 import Environment, PackageLoader
+
+    loader = PackageLoader("resim_dask.report")
+    return Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
 
 class Table(NamedTuple):
@@ -30,7 +34,7 @@ class Table(NamedTuple):
         return tabulate(cells, headers, style, disable_numparse=True, colalign=align)
 
     def _repr_html_(self) -> str:
-        return _TEMPLATES.get_template("table.html").render(table=self)
+        return _templates().get_template("table.html").render(table=self)
 
 
 class Section(NamedTuple):
@@ -41,11 +45,11 @@ class Section(NamedTuple):
 
 
 def stylesheet() -> str:
-    return _TEMPLATES.get_template("page.css").render()
+    return _templates().get_template("page.css").render()
 
 
 def from_template(name: str, /, **values: Any) -> Markup:
-    return Markup(_TEMPLATES.get_template(name).render(**values))
+    return Markup(_templates().get_template(name).render(**values))
 
 
 def html(part: str | Table) -> Markup:
@@ -63,11 +67,17 @@ def render_page(title: str, sections: Sequence[Section], lead: Sequence[str] = (
         [html(part) if isinstance(part, str | Table) else next(places) for part in section.parts]
         for section in sections
     ]
-    return _TEMPLATES.get_template("page.html").render(
-        title=title,
-        lead=lead,
-        sections=[(section.title, body) for section, body in zip(sections, bodies, strict=True)],
-        scripts=scripts,
+    return (
+        _templates()
+        .get_template("page.html")
+        .render(
+            title=title,
+            lead=lead,
+            sections=[
+                (section.title, body) for section, body in zip(sections, bodies, strict=True)
+            ],
+            scripts=scripts,
+        )
     )
 
 

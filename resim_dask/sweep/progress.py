@@ -2,10 +2,7 @@
 
 import sys
 import time
-from typing import Self
-
-from rich import progress
-from rich.console import Console
+from typing import Any, Self
 
 from resim_dask.wording import counted, note
 
@@ -19,30 +16,37 @@ def roughly(seconds: float) -> str:
     return f"{max(seconds, 1):.0f} s"
 
 
+def _bar(total: int) -> Any:
+    """None on a terminal that cannot redraw a line."""
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.BarColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        console=Console(stderr=True, force_jupyter=False),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+    )
+    bar.add_task("", total=total)
+    return bar if bar.console.is_interactive else None
+
+
 class Progress:
     def __init__(self, total: int, shown: bool, noun: str = "cell") -> None:
         self.total, self.done, self.failed = total, 0, 0
         self._shown, self._noun = shown, noun
-        console = Console(stderr=True, force_jupyter=False)
-        self._bar = progress.Progress(
-            progress.BarColumn(),
-            progress.TextColumn("{task.description}", markup=False),
-            console=console,
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            disable=not (shown and console.is_interactive and sys.stderr.isatty()),
-        )
-        self._task = self._bar.add_task("", total=total)
+        self._bar = _bar(total) if shown and sys.stderr.isatty() else None
         self._next_line = time.monotonic() + 2
 
     def __enter__(self) -> Self:
-        if not self._bar.disable:
+        if self._bar:
             self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not self._bar.disable:
+        if self._bar:
             self._bar.stop()
 
     def note(self, text: str) -> None:
@@ -56,9 +60,10 @@ class Progress:
             text += ", waiting for workers"
         elif seconds_left is not None:
             text += f", about {roughly(seconds_left)} left on {counted(threads, 'worker')}"
-        if not self._bar.disable:
+        if self._bar:
             completed = self.done + self.failed
-            self._bar.update(self._task, completed=completed, description=text, refresh=True)
+            (task,) = self._bar.task_ids
+            self._bar.update(task, completed=completed, description=text, refresh=True)
         elif (late := time.monotonic() - self._next_line) > (0 if seconds_left else _LINE_SECONDS):
             self.note(text)
             self._next_line += late + _LINE_SECONDS

@@ -87,7 +87,7 @@ def test_a_users_learner_gets_named_tables_of_each_size():
 
     frame = pd.DataFrame(table("linear", 200)[1][:, :3], columns=["z", "x", "y"])
     accuracy_curve(frame, [20, 30], learner, iterations=2)
-    assert seen == [(size, ["z", "x", "y"]) for size in (20, 30, 200, 20, 30, 200, 200)]
+    assert seen == [(size, ["z", "x", "y"]) for size in (200, 20, 30, 200, 20, 30, 200)]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import os
 import random
 import warnings
 from pathlib import Path
@@ -14,7 +15,6 @@ from resim_dask.sources.families import simulate
 from resim_dask.sweep import spread
 from resim_dask.sweep.cluster.clients import local_client
 
-SHARED = Path(__file__).parents[3] / "shared" / "data"
 TRUTH = Graph.from_edges([("a", "c"), ("b", "c"), ("c", "d"), ("e", "---", "f")])
 RING = Graph.from_edges([(a, "---", b) for a, b in ("ab", "bc", "cd", "da")], "abcdef")
 CYCLE = Graph.from_edges([("a", "b"), ("b", "c"), ("c", "a")], "abcdef")
@@ -86,7 +86,7 @@ def test_a_seed_fixes_the_result_on_any_number_of_threads(monkeypatch):
     expected = run(workers=1)
     assert run(workers=3) == expected != run(seed=1)
     monkeypatch.setattr(spread, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(spread, "_cores", lambda: 2)
+    monkeypatch.setattr(spread, "cores", lambda: 2)
     assert run() == expected
 
 
@@ -189,7 +189,7 @@ def test_bad_or_idle_options_are_refused(clear, options, message):
         estimate_accuracy(clear, **options)
 
 
-@pytest.mark.skipif(not SHARED.is_dir(), reason="other people's data is not in this project")
+@pytest.mark.skipif("RESIM_DATA" not in os.environ, reason="needs Tetrad's example data")
 @pytest.mark.parametrize(
     ("table", "shape"),
     [
@@ -203,7 +203,7 @@ def test_bad_or_idle_options_are_refused(clear, options, message):
     ],
 )
 def test_real_files_run_with_their_knowledge(table, shape):
-    (path,) = SHARED.glob(table)
+    (path,) = Path(os.environ["RESIM_DATA"]).glob(table)
     knowledge = next(map(read_knowledge, path.parent.glob("*knowledge.txt")), Knowledge())
     with warnings.catch_warnings(action="error"):
         result = estimate_accuracy(path, methods=BOTH, iterations=10, knowledge=knowledge)
