@@ -18,7 +18,7 @@ from resim_dask.learners import learn
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
 from resim_dask.sources.families import draw
 from resim_dask.studies.job import Job
-from resim_dask.studies.roster import Functions, Roster, problem_of, source_of
+from resim_dask.studies.roster import Functions, Roster, problem_of
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
 
 # For what all methods share: the data and the learned graph. Each method has a version too.
@@ -150,8 +150,8 @@ class AccuracyStudy:
         def using(name: str) -> list[Scenario]:
             return [each for each in scenarios if self.settings_of(each).name == name]
 
-        sources = {source_of(name): using(name) for name in self.roster.functions}
-        return {"learner": using(self.settings.learner.name), **sources}
+        own = {field: using(name) for name, field in self.roster.fields().items()}
+        return {"learner": using(self.settings.learner.name), **own}
 
     def is_isolated(self, scenario: Scenario) -> bool:
         return self.settings_of(scenario).name not in self.roster.compiled

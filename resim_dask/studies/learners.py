@@ -27,7 +27,6 @@ from resim_dask.studies.roster import (
     Roster,
     name_functions,
     problem_of,
-    source_of,
 )
 from resim_dask.studies.simulations import Drawn, Source, Sources, standardised
 from resim_dask.sweep.protocol import Layout, Request, Scenario, Values, Variable
@@ -127,8 +126,8 @@ class LearnersStudy:
             isolated=lambda scenario: bool(scenario.get("generator")) or not compiled,
             governed_scenarios=self.sources.governed(scenarios),
             governed_methods={
-                source_of(name): [label for label, own in self.learners.items() if own.name == name]
-                for name in self.roster.functions
+                field: [label for label, own in self.learners.items() if own.name == name]
+                for name, field in self.roster.fields().items()
             },
             defaults=self.sources.defaults(),
         )

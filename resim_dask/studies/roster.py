@@ -7,9 +7,10 @@ from typing import Any
 from resim_dask.data.dataset import Column, Dataset, continuous_columns
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.graphs.graph import default_names
-from resim_dask.learners import make_learner, plug_in
+from resim_dask.learners import NUMERICS_VERSIONS, make_learner, plug_in
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
 from resim_dask.plugins.functions import PlugIn, fingerprint, name_of
+from resim_dask.sweep.protocol import LEARNER_VERSION
 
 Functions = Mapping[str, Callable[..., Any]]
 # Enough to tell whether a learner is compiled, and what its defaults are.
@@ -31,8 +32,17 @@ class Roster:
         settings = LearnerSettings(name=learner) if isinstance(learner, str) else learner
         return make_learner(settings, problem, self.functions.get(settings.name))
 
+    def fields(self) -> dict[str, str]:
+        """By learner, the field of the identity that its cells depend on, if it has one."""
+        raised = [name for name in self.ours if name in NUMERICS_VERSIONS]
+        versions = {name: f"{LEARNER_VERSION} {name}" for name in raised}
+        return {name: source_of(name) for name in self.functions} | versions
+
     def identity(self) -> dict[str, Any]:
-        return {source_of(name): fingerprint(own) for name, own in self.functions.items()}
+        return {
+            field: NUMERICS_VERSIONS.get(name) or fingerprint(self.functions[name])
+            for name, field in self.fields().items()
+        }
 
 
 def source_of(name: str) -> str:

@@ -9,6 +9,8 @@ import numpy as np
 # None stands for a setting that does not apply.
 Scenario = Mapping[str, str | int | float | None]
 Values = dict[str, np.ndarray]
+# With a name after it, a field of the identity that is 1 for cells that were stored without it.
+LEARNER_VERSION = "numerics version of learner"
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,12 @@ import pytest
 import xarray as xr
 
 from resim_dask import InputError, open_cube, study_graph
+from resim_dask.learners import NUMERICS_VERSIONS
 from resim_dask.report.text import summary_text
 from resim_dask.studies import load_study
 from resim_dask.sweep.store import writer
+from resim_dask.sweep.store.location import Location
+from resim_dask.sweep.store.plan import Plan
 from tests.sources.test_networks import BIF, gaussian
 from tests.sweep.support import fill, status_of
 
@@ -64,6 +67,25 @@ def test_a_pag_is_held_to_a_generators_hidden_causes_in_both_studies(run):
     assert (cube["score"].sel(measure=["F1", "OF1"]) == 1).all()
     asked = job("posterior-ideal", scenario, study="resimulation", learner=fci)
     assert (run(asked, "other")["actual"] == 1).all()
+
+
+@pytest.mark.parametrize("study", ["learners", "resimulation"])
+def test_cells_of_a_learners_earlier_version_are_refused_until_redone(run, monkeypatch, study):
+    def asked(*samples):
+        if study == "learners":
+            return job([{"name": "boss", "penalty": list(samples)}, "fges"])
+        scenarios = [LINEAR | {"learner": "boss", "samples": list(samples)}, LINEAR]
+        return job("fsim", scenarios, study=study, iterations=2)
+
+    monkeypatch.delitem(NUMERICS_VERSIONS, "boss")
+    run(asked(30))
+    monkeypatch.setitem(NUMERICS_VERSIONS, "boss", 2)
+    run(asked(40))
+    with pytest.raises(InputError, match=r"learner boss: the store has 1, .* --redo boss"):
+        run(asked(30, 40))
+    assert len(Plan.make(load_study(asked(30, 40)), Location("s"), ["boss"]).discarded) == 4
+    run(asked(30, 40), redo=["boss"])
+    run(asked(30, 40, 50))
 
 
 def test_the_baseline_may_be_written_as_its_method_is():

@@ -13,7 +13,7 @@ import numpy as np
 from resim_dask.cube_terms import DONE, MISSING
 from resim_dask.errors import InputError, look_up
 from resim_dask.sweep.grid import ANOTHER_STORE, Grid
-from resim_dask.sweep.protocol import Layout, Study
+from resim_dask.sweep.protocol import LEARNER_VERSION, Layout, Study
 from resim_dask.sweep.store.location import Location
 from resim_dask.sweep.store.stored import Stored
 from resim_dask.wording import counted
@@ -145,8 +145,8 @@ def _discarded(
 
 
 def _edited(field: str) -> str | None:
-    """The user's function or file that a field of the identity is the fingerprint of."""
-    match = re.fullmatch(r"(?:source of|graph) (.+)", field)
+    """The learner, function or file that a field of the identity is the fingerprint of."""
+    match = re.fullmatch(f"(?:source of|graph|{LEARNER_VERSION}) (.+)", field)
     return match[1] if match else None
 
 
@@ -162,6 +162,11 @@ def _merged_identity(
     changes, edited = [], []
     for field, value in json.loads(json.dumps(study.identity())).items():
         old, own = identity.get(field, {"value": value}), reach.get(field, {})
+        if field.startswith(LEARNER_VERSION):
+            unrecorded = filled.copy()
+            if field in identity:
+                unrecorded[_within(old)] = False
+            old = {"value": 1} if unrecorded[_within(own)].any() else old
         if filled[_within(own)].any() and (found := _changes(field, old["value"], value)):
             changes += found
             edited.append(_edited(field))
