@@ -1,7 +1,6 @@
 """The bootstrap: relearn the graph from rows drawn with replacement."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -52,7 +51,14 @@ def _resample(data: Dataset, rng: np.random.Generator) -> Dataset:
     for _ in range(_ATTEMPTS):
         copies = np.bincount(rng.integers(size, size=size), minlength=size)[groups]
         drawn = data.with_rows(np.repeat(data.rows, copies, axis=0))
-        with suppress(InputError):
-            if not data.is_continuous or data.observed is not None or drawn.correlation.size:
-                return drawn
+        if not data.is_continuous or data.observed is not None or _all_vary(drawn):
+            return drawn
     raise InputError("bootstrap keeps drawing a constant column from so few rows; use fsim")
+
+
+def _all_vary(data: Dataset) -> bool:
+    """The correlations, which the learner needs anyway, are refused for a constant column."""
+    try:
+        return data.correlation is not None
+    except InputError:
+        return False

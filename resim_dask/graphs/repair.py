@@ -27,7 +27,7 @@ def usable_graph(
             "without cycles, so remove or reverse one of these edges"
         )
     undirected = graph.matrix & graph.matrix.T
-    matrix = graph.matrix & ~(undirected & (constraints.forbidden | constraints.required.T))
+    matrix = graph.matrix & ~(undirected & constraints.banned())
     reason = "left edges undirected that the knowledge directs"
     if extension(matrix) is None:
         matrix = extendable(matrix, constraints, np.argsort(graph.names).tolist())

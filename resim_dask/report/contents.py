@@ -46,6 +46,8 @@ READING = {
     "scale, which holds at least 99% of the values.",
     "Cells": "Which cells are finished. Every other figure and table uses those alone.",
 }
+# The measure that each of these topics shows.
+DENSITIES = {"F1 density": "f1", "Model error density": "model_error"}
 _CHOICES: dict[str, dict[str, Callable[..., hv.Layout]]] = {
     "resimulation": {
         "Mean error": plots.mean_error,
@@ -59,8 +61,7 @@ _CHOICES: dict[str, dict[str, Callable[..., hv.Layout]]] = {
     "case": {"Estimates": plots.case_estimates, "Convergence": plots.convergence},
     "selection": {
         "Mean score": plots.mean_score,
-        "F1 density": plots.score_density,
-        "Model error density": plots.score_density,
+        **dict.fromkeys(DENSITIES, plots.score_density),
     },
 }
 
@@ -73,7 +74,8 @@ class Figure(NamedTuple):
     plot: hv.Layout
 
 
-Plan = Iterator[tuple[str, str, Callable[..., hv.Layout], dict[str, Any]]]
+# Figures to draw: each one's topic, the rest of its name, and the options of its plot.
+Outline = Iterator[tuple[str, str, dict[str, Any]]]
 
 
 def choices(cube: xr.Dataset) -> dict[str, Callable[..., hv.Layout]]:
@@ -93,23 +95,23 @@ def choices(cube: xr.Dataset) -> dict[str, Callable[..., hv.Layout]]:
 def figures(cube: xr.Dataset) -> list[Figure]:
     cube = cells.checked(cube)
     known = summary.outcomes(cube)
-    plans = {"resimulation": _resimulation, "case": _case, "selection": _selection}
-    plan = list(plans.get(cube.study, _scores)(known))
+    outlines = {"resimulation": _resimulation, "case": _case, "selection": _selection}
+    outline = list(outlines.get(cube.study, _scores)(known))
     if cells.tally(cube)["done"] < cube["status"].size:
-        plan.append(("Cells", "", plots.cell_status, {"scenario": cube["scenario"].values}))
+        outline.append(("Cells", "", {"scenario": cube["scenario"].values}))
+    offered = choices(known) | {"Hsim size": plots.mean_error, "Cells": plots.cell_status}
     found = []
-    for topic, variant, plot, options in plan:
+    for topic, variant, options in outline:
         options = options | {"scenario": options["scenario"][:MAX_SCENARIOS]}
         name = "-".join(f"{topic} {variant}".lower().split())
         # A partial cube may have nothing yet for some of the figures.
         with suppress(cells.NothingToShow):
-            found.append(
-                Figure(topic, name, plot(cube if plot is plots.convergence else known, **options))
-            )
+            plot = offered[topic](cube if topic == "Convergence" else known, **options)
+            found.append(Figure(topic, name, plot))
     return found
 
 
-def _resimulation(cube: xr.Dataset) -> Plan:
+def _resimulation(cube: xr.Dataset) -> Outline:
     methods = cube["estimator"].values.tolist()
     sizes = [method for method in methods if colours.hsim_size(method)]
     # Many sizes of Hsim would bury the other methods, so they get a figure of their own.
@@ -122,46 +124,45 @@ def _resimulation(cube: xr.Dataset) -> Plan:
     wide = len(middle["scenario"]) > 2 and along[0][1]["x"] != "measure" and source == "family"
     compact = [("all families", along[0][1] | {"x": "family"}), *along[1:]] if wide else along
     for variant, options in along:
-        yield "Mean error", variant, plots.mean_error, main | options
+        yield "Mean error", variant, main | options
     for variant, options in compact:
-        yield "RMSE", variant, plots.rmse, main | options
-    yield "Error distribution", "", plots.error_distribution, main | {"x": source} | middle
+        yield "RMSE", variant, main | options
+    yield "Error distribution", "", main | {"x": source} | middle
     if crowd:
-        yield "Hsim size", "", plots.mean_error, {"x": "size"} | middle
+        yield "Hsim size", "", {"x": "size"} | middle
     if any(piece["low"].notnull().any() for piece in cells.pieces(cube)):
         for variant, options in compact:
-            yield "Interval coverage", variant, plots.coverage, options
+            yield "Interval coverage", variant, options
     if wide and {"fsim", "hsim"} <= set(methods):
-        yield "Bracketing", "", plots.bracketing, compact[0][1]
-    yield "Estimate against actual", "", plots.estimate_against_actual, main | middle
-    yield "Convergence", "", plots.convergence, main | {"scenario": middle["scenario"][:1]}
+        yield "Bracketing", "", compact[0][1]
+    yield "Estimate against actual", "", main | middle
+    yield "Convergence", "", main | {"scenario": middle["scenario"][:1]}
 
 
-def _case(cube: xr.Dataset) -> Plan:
+def _case(cube: xr.Dataset) -> Outline:
     every = cube["scenario"].values
-    yield "Estimates", "", plots.case_estimates, {"scenario": every}
-    yield "Convergence", "", plots.convergence, {"scenario": every[:4]}
+    yield "Estimates", "", {"scenario": every}
+    yield "Convergence", "", {"scenario": every[:4]}
 
 
-def _scores(cube: xr.Dataset) -> Plan:
-    for variant, options in _along(cube):
-        yield "Mean score", variant, plots.mean_score, options
-    for variant, options in _along(cube) if "SHD" in cube["measure"] else ():
-        lone = {"x": "scenario"} if options["x"] == "measure" else {}
-        alone = {"measure": "SHD", "facet": "measure", **lone}
-        yield "Mean score", f"SHD {variant}", plots.mean_score, options | alone
-    offered, every = choices(cube), {"scenario": cube["scenario"].values}
-    for variant, options in _along(cube) if "Paired difference" in offered else ():
-        yield "Paired difference", variant, offered["Paired difference"], options
-    for of in ("adjacency", "orientation") if "Precision against recall" in offered else ():
-        yield (
-            "Precision against recall",
-            of,
-            offered["Precision against recall"],
-            every | {"of": of},
-        )
-    for variant, options in _by_size(cube) if "Time" in offered else ():
-        yield "Time", variant, offered["Time"], options
+def _scores(cube: xr.Dataset) -> Outline:
+    offered, along = choices(cube), _along(cube)
+    for variant, options in along:
+        yield "Mean score", variant, options
+    if "SHD" in cube["measure"]:
+        for variant, options in along:
+            x = "scenario" if options["x"] == "measure" else options["x"]
+            alone = {"measure": "SHD", "facet": "measure", "x": x}
+            yield "Mean score", f"SHD {variant}", options | alone
+    if "Paired difference" in offered:
+        for variant, options in along:
+            yield "Paired difference", variant, options
+    if "Precision against recall" in offered:
+        for of in ("adjacency", "orientation"):
+            yield "Precision against recall", of, {"scenario": cube["scenario"].values, "of": of}
+    if "Time" in offered:
+        for variant, options in _by_size(cube):
+            yield "Time", variant, options
 
 
 def _by_size(cube: xr.Dataset) -> list[tuple[str, dict[str, Any]]]:
@@ -181,14 +182,14 @@ def _by_size(cube: xr.Dataset) -> list[tuple[str, dict[str, Any]]]:
     return found
 
 
-def _selection(cube: xr.Dataset) -> Plan:
+def _selection(cube: xr.Dataset) -> Outline:
     yield from _scores(cube)
     along = _along(cube)
-    for topic, measure in (("F1 density", "f1"), ("Model error density", "model_error")):
+    for topic, measure in DENSITIES.items():
         for variant, options in along:
             facet = options["x"] if options["x"] != "measure" else "scenario"
             chosen = {"measure": measure, "facet": facet, "scenario": options["scenario"]}
-            yield topic, variant, plots.score_density, chosen
+            yield topic, variant, chosen
 
 
 def _along(cube: xr.Dataset) -> list[tuple[str, dict[str, Any]]]:

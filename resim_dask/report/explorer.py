@@ -31,10 +31,9 @@ from resim_dask.report import (
     tables,
     text,
 )
-from resim_dask.report.contents import READING, choices
+from resim_dask.report.contents import DENSITIES, READING, choices
 from resim_dask.wording import counted
 
-_DENSITIES = {"F1 density": "f1", "Model error density": "model_error"}
 _SIDEBAR, _MOST_REASONS = 230, 5
 # A notebook's dark theme would otherwise put white text on the tables' white rows.
 _ON_WHITE = ":host { color: #222; background: #fff; }"
@@ -172,8 +171,8 @@ class Explorer(pn.viewable.Viewer):
         if empty := [name for name, values in where.items() if not values]:
             raise InputError(f"tick at least one {empty[0]}")
         options = {name: each.value for name, each in self.options.items() if not each.disabled}
-        if topic in _DENSITIES:
-            where["measure"] = _DENSITIES[topic]
+        if topic in DENSITIES:
+            where["measure"] = DENSITIES[topic]
             options["facet"] = options["facet"].replace("measure", "scenario")
         first, last = self.ranges["replicate"].value if "replicate" in self.ranges else (0, 0)
         self._within = cube = self.known.isel(replicate=slice(first, last + 1))
@@ -186,20 +185,12 @@ class Explorer(pn.viewable.Viewer):
         if not counts["done"]:
             topic, options = "Cells", {}
         rows = list(self.plots[topic](cube, **options, **where))
-        if (
-            topic != "Cells"
-            and counts["failed"]
-            and chosen.sizes["scenario"] <= plots.MAX_STATUS_ROWS
-        ):
+        few = chosen.sizes["scenario"] <= plots.MAX_STATUS_ROWS
+        if topic != "Cells" and counts["failed"] and few:
             rows.extend(plots.cell_status(chosen))
         self._figure = hv.Layout(rows).cols(1)
-        if (
-            "baseline" in self.options
-            and (baseline := self.options["baseline"].value) in where["estimator"]
-        ):
-            chosen = chosen.assign_attrs(baseline=baseline)
-        else:
-            chosen = chosen.assign_attrs(baseline=None)
+        baseline = self.options["baseline"].value if "baseline" in self.options else None
+        chosen = chosen.assign_attrs(baseline=baseline if baseline in where["estimator"] else None)
         facts = [f"In this selection: {' '.join(tables.preamble(chosen))}"]
         numbers = tables.summary_tables(chosen) if counts["done"] else []
         return [_html([READING[topic]]), *map(pn.pane.HoloViews, rows), _html(facts + numbers)]

@@ -6,10 +6,10 @@ from uuid import uuid4
 
 import holoviews as hv
 from bokeh.embed import components
-from bokeh.resources import Resources
 from holoviews.core import Dimensioned
 
 from resim_dask.report.export import as_png
+from resim_dask.report.page import bokeh_library
 
 
 def show_plots() -> None:
@@ -21,8 +21,7 @@ def show_plots() -> None:
     from IPython import get_ipython
     from IPython.display import HTML, display
 
-    library = Resources("inline", components=["bokeh", "bokeh-widgets", "bokeh-tables"]).js_raw
-    display(HTML("".join(f"<script>{source}</script>" for source in library)))
+    display(HTML(bokeh_library(with_tables=True)))
     get_ipython().display_formatter.formatters["text/html"].for_type(Dimensioned, _as_html)
 
 

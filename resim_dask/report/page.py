@@ -87,12 +87,20 @@ def write_page(
     write_text(path, render_page(title, sections, lead))
 
 
+def bokeh_library(with_tables: bool) -> str:
+    """Inline. Bokeh's `render_js` would link to scripts of Panel's that no plot uses."""
+    from bokeh.resources import Resources
+
+    parts: list[Any] = ["bokeh", "bokeh-widgets", "bokeh-tables"] if with_tables else ["bokeh"]
+    sources = Resources("inline", components=parts).js_raw
+    return "".join(f"<script>{source}</script>\n" for source in sources)
+
+
 def _embed(plots: Sequence[Any]) -> tuple[Markup, Iterator[Markup]]:
     import holoviews as hv
     from bokeh.document import Document
     from bokeh.embed import components
     from bokeh.models.widgets import Widget
-    from bokeh.resources import Resources
     from bokeh.settings import settings
 
     models = [hv.render(plot, backend="bokeh") for plot in plots]
@@ -106,10 +114,5 @@ def _embed(plots: Sequence[Any]) -> tuple[Markup, Iterator[Markup]]:
         script, places = components(models)
     finally:
         settings.perform_document_validation.unset_value()
-    extras: list[Any] = ["bokeh-widgets", "bokeh-tables"] * any(
-        isinstance(each, Widget) for each in models
-    )
-    # Not `render_js`, which would link to scripts of Panel's that no plot uses.
-    library = Resources("inline", components=["bokeh", *extras]).js_raw
-    scripts = "".join(f"<script>{source}</script>\n" for source in library) + script
+    scripts = bokeh_library(any(isinstance(each, Widget) for each in models)) + script
     return Markup(scripts), (Markup(f"<figure>{place}</figure>") for place in places)

@@ -14,9 +14,10 @@ from resim_dask.data.build import MAX_VARIABLES
 from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError, look_up, naming_field
 from resim_dask.graphs.accuracy import SCORES, count_against, scores, scores_against
+from resim_dask.graphs.conventions import encode
 from resim_dask.graphs.cpdag import cpdag_of, topological_order
 from resim_dask.graphs.graph import Graph
-from resim_dask.graphs.marks import ARROW, CIRCLE, TAIL, as_marks, is_pag
+from resim_dask.graphs.marks import is_pag
 from resim_dask.learners import learn
 from resim_dask.learners.base import LearnerSettings
 from resim_dask.settings import name_and_options
@@ -187,9 +188,7 @@ class LearnersStudy:
             cyclic = not learner.compiled and bool(Graph(graph, data.names).cycle())
             cell = {"score": self._scores(drawn, graph), "seconds": np.array(seconds)}
             if self.room:
-                marks = as_marks(graph)
-                codes = np.select([marks == ARROW, marks == TAIL, marks == CIRCLE], [1, -1, 2])
-                cell["learned"] = self._kept(codes, drawn)
+                cell["learned"] = self._kept(encode(graph, "causal-learn").T, drawn)
             yield {**cell, **shared, "cyclic": np.array(cyclic, np.int8)}
 
     def _scores(self, drawn: Drawn, graph: np.ndarray) -> np.ndarray:

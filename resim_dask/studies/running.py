@@ -20,12 +20,13 @@ if TYPE_CHECKING:
 
     from resim_dask.sweep.protocol import Study
 
-Job = str | Path | Mapping[str, Any]
+# A file, the name of a shipped job, or a mapping with a job's keys.
+GivenJob = str | Path | Mapping[str, Any]
 Store = str | os.PathLike[str]
 
 
 def run_study(
-    job: "Job | Study",
+    job: "GivenJob | Study",
     store: Store | None = None,
     client: "Client | None" = None,
     workers: int | None = None,
@@ -74,7 +75,7 @@ def run_study(
     return read_cube(location, stored=stored)
 
 
-def study_graph(job: "Job | Study", *, timeout: float = 3600) -> "xarray.Dataset":
+def study_graph(job: "GivenJob | Study", *, timeout: float = 3600) -> "xarray.Dataset":
     """The cube of `job` as a lazy Dataset, whose Dask graph holds the study's tasks.
 
     Computing a slice runs only the tasks that it needs, on any Dask scheduler, and stores nothing.
@@ -94,7 +95,7 @@ def open_cube(store: Store, *, chunked: bool = True) -> "xarray.Dataset":
     return read_cube(Location(store), chunked)
 
 
-def locate(job: "Job | Study", store: Store | None) -> Location:
+def locate(job: "GivenJob | Study", store: Store | None) -> Location:
     if store is not None:
         return Location(store)
     if not isinstance(job, str | Path):
@@ -102,5 +103,5 @@ def locate(job: "Job | Study", store: Store | None) -> Location:
     return Location(f"{Path(job).stem}.zarr")
 
 
-def _study_of(job: "Job | Study") -> "Study":
+def _study_of(job: "GivenJob | Study") -> "Study":
     return load_study(job) if isinstance(job, str | Path | Mapping) else job

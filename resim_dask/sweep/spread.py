@@ -39,7 +39,6 @@ def spread(
     workers: int | None = None,
     client: Any = None,
     progress: bool = True,
-    noun: str = "iteration",
     timeout: float = 3600,
     wait: float = 300,
 ) -> list[Any]:
@@ -54,7 +53,7 @@ def spread(
     with ExitStack() as stack:
         # Steps multiply small matrices, which BLAS's own threads slow several times over.
         stack.enter_context(one_blas_thread())
-        found = _Collector(works, stack.enter_context(Progress(total, progress, noun)))
+        found = _Collector(works, stack.enter_context(Progress(total, progress, "iteration")))
         if client is None and workers in (None, 1):
             worth = _WORTH_THREADS if compiled else _WORTH_PROCESSES
             each = _run_while_quick(works, waiting, found, worth, workers or cores())
