@@ -1,5 +1,7 @@
+import json
 import os
 import signal
+import sys
 import time
 from contextlib import suppress
 
@@ -21,6 +23,7 @@ from tests.sweep.support import (
     count_done,
     logged,
     start_driver,
+    start_resim,
     status_of,
     wait_until,
 )
@@ -178,6 +181,29 @@ def test_a_learner_that_holds_the_interpreters_lock_ends_with_a_killed_driver(st
         for child in children:
             with suppress(psutil.NoSuchProcess):
                 child.kill()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere workers are spawned")
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_the_commands_forked_workers_are_replaced_and_end_with_it(tmp_path, stop):
+    job = load_study("paper").job() | {"methods": ["fsim"], "replicates": 2_000}
+    (tmp_path / "job.yaml").write_text(json.dumps(job))
+
+    def workers():
+        return [each for child in process.children() for each in child.children()]
+
+    with start_resim("run", "job.yaml", "--workers", 1, cwd=tmp_path) as driver:
+        process = psutil.Process(driver.pid)
+        wait_until(lambda: count_done(tmp_path / "job.zarr"))
+        (first,) = workers()
+        first.kill()
+        wait_until(lambda: workers() not in ([], [first]))
+        wait_for_more_cells(tmp_path / "job.zarr")
+        children = process.children(recursive=True)
+        driver.send_signal(stop)
+        assert driver.wait(20) == (130 if stop == signal.SIGTERM else -stop)
+    wait_until(lambda: gone(children), 10)
+    assert not reasons(tmp_path / "job.zarr")
 
 
 def test_killed_drivers_and_workers_leave_a_store_that_resumes(run, store, tmp_path):
