@@ -102,11 +102,14 @@ def continue_chains(
 def _search_all(walkers: list[Walker], start: Start, behind: np.ndarray, budget: float) -> None:
     """Search with the chains that are behind, and again with any that end far below the best."""
     before, levels = _work(walkers), np.full(len(walkers), np.nan)
+    large = walkers[0].chain["nodes"] > _MANY_VARIABLES
     for _, chain in walkers[1::2]:
-        chain["strict"] = chain["nodes"] > _MANY_VARIABLES
-    for _ in range(_ATTEMPTS):
+        chain["strict"] = large
+    # In a large graph, a chain is behind for the faint edges that annealing adds. It sheds them
+    # only at a coolness of 1.
+    for own in (start, start._replace(coolness=1)) if large else (start,) * _ATTEMPTS:
         if behind.any():
-            levels[behind] = search(list(compress(walkers, behind)), start, budget * behind.mean())
+            levels[behind] = search(list(compress(walkers, behind)), own, budget * behind.mean())
         # One state's log posterior is noisier than a mean, hence the wider margin.
         behind = levels < np.fmax.reduce(levels) - 2 * _BEHIND
         if _work(walkers) - before > budget / 2:
