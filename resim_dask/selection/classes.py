@@ -10,6 +10,8 @@ import numpy as np
 # On predictors of variance 1. It keeps a fit finite where they separate the classes.
 _RIDGE = 0.01
 _NEWTON_STEPS = 50
+# With more coefficients than this, the information of all classes together costs too much.
+_SOLVED_WHOLE = 1_000
 
 
 class Classes(NamedTuple):
@@ -70,11 +72,10 @@ def fit_classes(classes: Classes, columns: np.ndarray, start: np.ndarray | None 
     deviance, gains = loss(effects), []
     for _ in range(_NEWTON_STEPS):
         fitted = classes.probabilities(effects @ x)
-        gradient = ((classes.indicators - fitted) @ x.T - ridge * effects).ravel()
-        hessian = _information(x, fitted) + np.diag(np.tile(ridge, count))
-        move = np.linalg.solve(hessian, gradient)
-        gains.append(float(gradient @ move))
-        move = move.reshape(effects.shape)
+        gradient = (classes.indicators - fitted) @ x.T - ridge * effects
+        solve = _solved if count == 1 or effects.size <= _SOLVED_WHOLE else _solved_by_class
+        move = solve(x, fitted, ridge, gradient).reshape(effects.shape)
+        gains.append(float(np.vdot(gradient, move)))
         while (after := loss(effects + move)) > deviance and np.abs(move).max() > 1e-10:
             move /= 2
         effects, deviance = effects + move, after
@@ -83,11 +84,37 @@ def fit_classes(classes: Classes, columns: np.ndarray, start: np.ndarray | None 
     return Fit(effects, effects @ x, deviance, gains[0])
 
 
-def _information(x: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+def _solved(x: np.ndarray, fitted: np.ndarray, ridge: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """Newton's step."""
     weighted = (fitted[:, None] * x).reshape(-1, x.shape[1])
     # Of a matrix and its own transpose, numpy computes only half the product.
     information = -(weighted @ weighted.T)
     for start in range(0, len(weighted), len(x)):
         own = slice(start, start + len(x))
-        information[own, own] += weighted[own] @ x.T
-    return information
+        information[own, own] += weighted[own] @ x.T + np.diag(ridge)
+    return np.linalg.solve(information, slope.ravel())
+
+
+def _solved_by_class(
+    x: np.ndarray, fitted: np.ndarray, ridge: np.ndarray, slope: np.ndarray
+) -> np.ndarray:
+    """The same by conjugate gradients, preconditioned by each class's own information."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    roots = (x * np.sqrt(each * (1 - each)) for each in fitted)
+    inverses = np.linalg.inv([root @ root.T + np.diag(ridge) for root in roots])
+
+    def information(move: np.ndarray) -> np.ndarray:
+        move = move.reshape(slope.shape)
+        change = fitted * (move @ x)
+        return np.asarray((change - fitted * change.sum(axis=0)) @ x.T + ridge * move)
+
+    def guess(left: np.ndarray) -> np.ndarray:
+        move = (inverses @ left.reshape(*slope.shape, 1))[..., 0]
+        # To add the same to every class changes no probability.
+        return np.asarray(move - move.mean(axis=0))
+
+    times, rough = (LinearOperator((slope.size,) * 2, each) for each in (information, guess))
+    return np.asarray(
+        cg(times, (slope - slope.mean(axis=0)).ravel(), rtol=1e-3, maxiter=200, M=rough)[0]
+    )

@@ -16,6 +16,8 @@ from resim_dask.selection.problem import Problem, check_size, from_rows
 from resim_dask.wording import counted, listed
 
 Label = str | float
+# A fit holds several arrays of rows × classes.
+_MOST_INDICATORS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,11 @@ def regression_of(data: Dataset, target: str, declared: bool) -> Regression:
         len(y), sum(1 if each.kind != "categorical" else len(each.levels) for each in columns)
     )
     y, labels, said = _target(data.columns[place], y, x, declared)
+    if len(y) * len(labels) > _MOST_INDICATORS:
+        raise InputError(
+            f"{len(y):,} rows × {len(labels)} classes is past the limit of {_MOST_INDICATORS:,}; "
+            "sample the rows, or merge classes"
+        )
     x, terms, owners = _terms(x, columns)
     names = [column.name for column in columns]
     if (gapped := np.isnan(x.sum(axis=0))).any():

@@ -104,6 +104,7 @@ def nested_models(order: np.ndarray, predictors: int) -> np.ndarray:
 
 def refuse_large_model() -> NoReturn:
     raise InputError(
-        f"more than the limit of {MAX_SELECTED:,} predictors have an effect; with so many, fit "
-        "them all (by ridge regression, say) or select within groups of columns"
+        f"more than the limit of {MAX_SELECTED:,} predictors have an effect (`bayes` counts each "
+        "level and class); with so many, fit them all (by ridge regression, say) or select within "
+        "groups of columns"
     )

@@ -80,7 +80,9 @@ def sample_models(
     agreement = _AGREEMENT if width <= WHOLE_GRAM else _WIDE_AGREEMENT
 
     def spent(share: float) -> None:
-        progress(min(sum(walker.work for walker in walkers) / budget, 0.99))
+        # The first `count` scans are made whatever they cost.
+        owed = sum(walker.done for walker in walkers) / (count + chains * warm_up)
+        progress(min(sum(walker.work for walker in walkers) / budget, owed, 0.99))
 
     def more() -> tuple[np.ndarray, np.ndarray]:
         _run(walkers, length, max(1, length // _MOST_KEPT), spent)

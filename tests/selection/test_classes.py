@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from resim_dask.selection import appended, sampling, slab
 from resim_dask.selection.appended import Appended
+from resim_dask.selection.classes import fit_classes
 from resim_dask.selection.lasso import own_path, path_on, penalties_for, used_columns
 from resim_dask.selection.logistic_chain import LOG_ODDS_PER_EFFECT
 from resim_dask.threads import using_threads
@@ -110,3 +111,12 @@ def test_chains_find_an_effect_among_the_thinned_columns_alike_on_any_number_of_
             found.append(sampling.sample_models(problem, 400, np.random.default_rng(1), 4))
     np.testing.assert_array_equal(found[0].draws, found[1].draws)
     assert found[0].probabilities[[0, -1]].min() > 0.95
+
+
+def test_a_fit_by_conjugate_gradients_is_the_whole_one(monkeypatch):
+    problem = problem_of(*simulate(samples=300, predictors=12, rho=0.6, classes=5), 5)
+    whole = fit_classes(problem.classes, problem.design.columns)
+    monkeypatch.setattr("resim_dask.selection.classes._SOLVED_WHOLE", 0)
+    found = fit_classes(problem.classes, problem.design.columns)
+    np.testing.assert_allclose(found.effects, whole.effects, atol=1e-3)
+    assert found.score == pytest.approx(whole.score, rel=1e-4)
