@@ -64,7 +64,8 @@ class Library(JITCodeLibrary):
             module.link_in(callee._get_module_for_linking(), preserve=True)
         for each in _definitions(module):
             if each.name not in own:
-                each.linkage = "linkonce_odr"  # Dropped if nothing uses it.
+                # LLVM may then drop what nothing uses, down to the fields of an array passed.
+                each.linkage = "internal" if each.is_function else "linkonce_odr"
 
 
 def to_bytes(result: Any) -> bytes:
