@@ -4,9 +4,38 @@ import math
 
 import numpy as np
 
+from resim_dask.data.correlation import correlation_of
+from resim_dask.data.dataset import Dataset
 from resim_dask.graphs.cpdag import seeded_extension
 from resim_dask.jit import helper, kernel
 from resim_dask.models.linear_gaussian import cholesky, dot, fit, redraw
+
+
+class GaussianDrawer:
+    """Draws of a complete continuous table, without rows wherever that will do."""
+
+    def __init__(self, data: Dataset, needs_rows: bool) -> None:
+        self.columns, self.size, self.correlation = data.columns, data.size, data.correlation
+        self.rows = data.rows if needs_rows or data.size <= len(data.columns) else None
+
+    def draw(
+        self, graph: np.ndarray, count: int, seed: int, keep: bool = False
+    ) -> tuple[np.ndarray, np.ndarray, Dataset]:
+        """A DAG of the class, `count` random variables, and the table with those redrawn.
+
+        With `keep`, the noise has its structural variance, and the next draw starts from this one.
+        """
+        kept, rows = len(graph) - count, self.rows
+        if rows is None:
+            dag, redrawn, drawn = draw_correlation(
+                graph, self.correlation, self.size, kept, keep, seed
+            )
+        else:
+            dag, redrawn, rows = draw_rows(graph, self.correlation, rows, kept, keep, seed)
+            drawn = correlation_of(rows)
+        if keep:
+            self.correlation, self.rows = drawn, rows
+        return dag, redrawn, Dataset(self.columns, self.size, rows, drawn)
 
 
 @kernel

@@ -7,11 +7,9 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from resim_dask.data.correlation import correlation_of
-from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
 from resim_dask.estimators.base import Case, Estimator, Trials, is_invalid
-from resim_dask.estimators.draws import draw_correlation, draw_rows
+from resim_dask.estimators.draws import GaussianDrawer
 from resim_dask.graphs.accuracy import adjacencies, arrows, count
 from resim_dask.graphs.marks import is_pag, stacked
 
@@ -51,63 +49,34 @@ class Resimulation(Estimator):
         self.check_case(case)
         first = 0 if self.chained else iterations.start
         seeds = seed.generate_state(iterations.stop)[first:].tolist()
-        outcomes = islice(self._outcomes(case, seeds, progress), iterations.start - first, None)
+        outcomes = self._outcomes(case, seeds)
+        outcomes = _announced(outcomes, progress) if progress else outcomes
+        outcomes = islice(outcomes, iterations.start - first, None)
         total: list[Trials] = []
         while batch := list(islice(outcomes, _PAIRS_PER_BATCH // case.graph.size + 1)):
-            total = [Trials.join([*total, _tally(batch)])]
+            total = [Trials.join([*total, _tally(batch)]) if total else _tally(batch)]
         return total[0]
 
-    def _outcomes(
-        self, case: Case, seeds: list[int], progress: Callable[[int], None] | None
-    ) -> Iterator[Outcome]:
-        if is_pag(case.graph):
+    def _outcomes(self, case: Case, seeds: list[int]) -> Iterator[Outcome]:
+        data, graph, learner = case
+        count, chained = self.redrawn(len(graph)), self.chained
+        if is_pag(graph):
             from resim_dask.estimators.pag_draws import pag_outcomes
 
-            outcomes = pag_outcomes(case, self.redrawn(len(case.graph)), seeds)
-        elif case.sample.is_continuous and case.sample.observed is None:
-            outcomes = self._gaussian_outcomes(case, seeds)
+            yield from pag_outcomes(case, count, seeds)
+            return
+        if data.is_continuous and data.observed is None:
+            draw = GaussianDrawer(data, needs_rows=not learner.compiled).draw
         else:
-            outcomes = self._table_outcomes(case, seeds)
-        for outcome in outcomes:
-            if progress:
-                progress(1)
-            yield outcome
+            from resim_dask.estimators.table_draws import TableDrawer
 
-    def _table_outcomes(self, case: Case, seeds: list[int]) -> Iterator[Outcome]:
-        from resim_dask.estimators.table_draws import TableDrawer
-
-        graph, learner, drawer = case.graph, case.learner, TableDrawer(case.sample, case.graph)
+            draw = TableDrawer(data, graph).draw
         for seed in seeds:
-            dag, redrawn, drawn = drawer.draw(graph, self.redrawn(len(graph)), seed, self.chained)
+            dag, redrawn, drawn = draw(graph, count, seed, chained)
             relearned = learner.search(drawn)
             invalid = not learner.compiled and is_invalid(relearned)
-            if self.chained and not (invalid or is_pag(relearned)):
+            if chained and not (invalid or is_pag(relearned)):
                 graph = relearned
-            yield dag, redrawn, relearned, invalid
-
-    def _gaussian_outcomes(self, case: Case, seeds: list[int]) -> Iterator[Outcome]:
-        size, correlation, rows = case.sample.size, case.sample.correlation, case.sample.rows
-        graph, search, compiled = case.graph, case.learner.search, case.learner.compiled
-        columns = case.sample.columns
-        kept, chained = len(graph) - self.redrawn(len(graph)), self.chained
-        for seed in seeds:
-            if rows is None or (size > len(graph) and compiled):
-                dag, redrawn, drawn = draw_correlation(
-                    graph, correlation, size, kept, chained, seed
-                )
-                new_rows, relearned, invalid = (
-                    rows,
-                    search(Dataset(columns, size, None, drawn)),
-                    False,
-                )
-            else:
-                dag, redrawn, new_rows = draw_rows(graph, correlation, rows, kept, chained, seed)
-                drawn = correlation_of(new_rows)
-                relearned = search(Dataset(columns, size, new_rows, drawn))
-                invalid = is_invalid(relearned)
-            if chained:
-                graph = graph if invalid or is_pag(relearned) else relearned
-                correlation, rows = drawn, new_rows
             yield dag, redrawn, relearned, invalid
 
 
@@ -137,6 +106,12 @@ class ChainedHsim(Resimulation):
         return 1
 
 
+def _announced(outcomes: Iterator[Outcome], progress: Callable[[int], None]) -> Iterator[Outcome]:
+    for outcome in outcomes:
+        progress(1)
+        yield outcome
+
+
 def _tally(outcomes: list[Outcome]) -> Trials:
     models, chosen, graphs, invalid = zip(*outcomes, strict=True)
     dags, redrawn, relearned = stacked(models), np.array(chosen), stacked(graphs)
@@ -154,6 +129,8 @@ def _tally(outcomes: list[Outcome]) -> Trials:
 def scored_pairs(either_arrows: np.ndarray, redrawn: np.ndarray) -> np.ndarray:
     """Per trial, the pairs inside the redrawn set, and between it and any parent of it."""
     trials, variables = either_arrows.shape[:2]
+    if redrawn.shape[1] == variables:
+        return np.tile(~np.eye(variables, dtype=np.bool_), (trials, 1, 1))
     trial = np.arange(trials)[:, None]
     involved = np.logical_or.reduce(either_arrows[trial, :, redrawn], axis=1)
     involved[trial, redrawn] = True

@@ -22,10 +22,7 @@ from resim_dask.graphs.bitsets import (
     unite,
     within,
 )
-from resim_dask.graphs.pdag import (
-    Pdag,
-    Repair,
-)
+from resim_dask.graphs.pdag import Pdag, Repair
 from resim_dask.jit import helper, inline
 from resim_dask.learners.operators import can_be_parents, list_cliques, reach
 from resim_dask.scores.local import (
@@ -34,8 +31,8 @@ from resim_dask.scores.local import (
     regress_on,
     relative_cost,
     start,
-    strength_to_add,
     strength_to_keep,
+    strongest,
 )
 
 # The kinds of phase. The first three insert: between variables that are correlated, that have a
@@ -117,7 +114,6 @@ def rescore(
         depth = regress_on(fit, clique, parents, depth)
         work += 4 * depth + 4
         if phase == BACKWARD:
-            work += depth**3 // len(best.gain)
             _best_delete(graph, fit, best, required, limits, target, clique, depth)
         elif depth < limits.max_parents:
             _best_insert(graph, fit, best, scratch, limits, target, clique, depth)
@@ -170,27 +166,26 @@ def _best_insert(
     depth: int,
 ) -> None:
     """Chickering's theorem 15: the clique holds NA(y, x), and blocks every path from y to x."""
-    wary, paths_are_known = has(best.wary, target), False
-    least = limits.threshold + best.gain[target]
-    list_stronger(fit, target, depth, least, scratch.sources, scratch.strong)
-    subtract(scratch.strong, graph.near[target])
-    if not within(scratch.strong, scratch.sources):
+    strong, least = scratch.strong, limits.threshold + best.gain[target]
+    list_stronger(fit, target, depth, least, scratch.sources, strong)
+    subtract(strong, graph.near[target])
+    if not within(strong, scratch.sources):
         discard(best.settled, target)
-    intersect(scratch.strong, scratch.sources)
-    source = first(scratch.strong)
-    while source >= 0:
-        gain = strength_to_add(fit, target, depth, source) - limits.threshold
-        if gain > best.gain[target] and common_within(
-            graph.near[source], graph.neighbours[target], clique
-        ):
-            if wary and not paths_are_known:
-                reach(graph, target, clique, scratch.reached, scratch.frontier)
-                paths_are_known = True
-            if wary and has(scratch.reached, source):
-                unite(best.watched[target], scratch.reached)
-            else:
-                _keep(best, target, gain, source, clique)
-        source = after(scratch.strong, source)
+    intersect(strong, scratch.sources)
+    neighbour = first(graph.neighbours[target])
+    while neighbour >= 0:
+        if not has(clique, neighbour):
+            subtract(strong, graph.near[neighbour])
+        neighbour = after(graph.neighbours[target], neighbour)
+    source, strength = strongest(fit, target, depth, strong)
+    if source >= 0 and has(best.wary, target):
+        reach(graph, target, clique, scratch.reached, scratch.frontier)
+        if has(scratch.reached, source):
+            unite(best.watched[target], scratch.reached)
+            subtract(strong, scratch.reached)
+            source, strength = strongest(fit, target, depth, strong)
+    if source >= 0 and strength - limits.threshold > best.gain[target]:
+        _keep(best, target, strength - limits.threshold, source, clique)
 
 
 @inline

@@ -14,13 +14,11 @@ from resim_dask.graphs.bitsets import (
     Bits,
     Word,
     add,
-    after,
     assign,
     clear,
     column_sets,
     discard,
     empty_sets,
-    first,
     has,
     intersect,
     subtract,
@@ -38,8 +36,8 @@ from resim_dask.scores.local import (
     regress_on,
     relative_cost,
     start,
-    strength_to_add,
     strength_to_keep,
+    strongest,
 )
 
 # Equivalent DAGs tie up to rounding, and a move must do better than that.
@@ -246,13 +244,7 @@ def _grow_and_shrink(fit: Fit, search: Search, node: int, among: int) -> int:
         discard(wanted, node)
         assign(candidates, wanted)
         intersect(candidates, search.sets[_BEFORE])
-        chosen, strongest = -1, 0.0
-        candidate = first(candidates) if depth < search.max_parents else -1
-        while candidate >= 0:
-            strength = strength_to_add(fit, node, depth, candidate)
-            if strength > strongest:
-                chosen, strongest = candidate, strength
-            candidate = after(candidates, candidate)
+        chosen = strongest(fit, node, depth, candidates)[0] if depth < search.max_parents else -1
         effort += 2 * depth + 8
         if chosen >= 0:
             add(parents, chosen)

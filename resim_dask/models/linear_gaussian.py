@@ -44,8 +44,9 @@ def fit(dag: np.ndarray, correlation: np.ndarray) -> Model:
 @step
 def cholesky(matrix: np.ndarray, members: np.ndarray, factor: np.ndarray) -> None:
     """Write the lower triangle of the factor of the members' rows and columns."""
-    for row in range(len(members)):
-        for column in range(row + 1):
+    # By columns, whose entries do not wait for one another.
+    for column in range(len(members)):
+        for row in range(column, len(members)):
             left = matrix[members[row], members[column]] - dot(factor[row, :column], factor[column])
             if column < row:
                 factor[row, column] = left / factor[column, column]

@@ -53,3 +53,15 @@ def regress_on(fit: Fit, members: Bits, depth: int, held: int) -> int:
             held = 0
         depth, member = depth + 1, after(members, member)
     return depth
+
+
+@inline
+def strongest(fit: Fit, target: int, depth: int, candidates: Bits) -> tuple[int, float]:
+    """The best to add, or -1, and its strength."""
+    chosen, most, candidate = -1, 0.0, first(candidates)
+    while candidate >= 0:
+        strength = strength_to_add(fit, target, depth, candidate)
+        # No branch, which the processor would often guess wrong.
+        chosen += (strength > most) * (candidate - chosen)
+        most, candidate = max(most, strength), after(candidates, candidate)
+    return chosen, most
