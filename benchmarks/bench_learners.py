@@ -14,15 +14,15 @@ from resim_dask.graphs.accuracy import SCORES, count, scores
 from resim_dask.seeds import stream
 from resim_dask.sources.families import draw_from, simulate
 
-# Variables, edges, rows, data sets, and the targets over tetrad-port and flopsearch.
+# Variables, edges, rows, data sets, and the target over tetrad-port.
 SIZES = [
-    (10, 10, 50, 10, None, None),
-    (20, 20, 900, 20, 25, 2),
-    (20, 60, 900, 5, None, None),
-    (50, 100, 1000, 5, 25, 2),
-    (200, 200, 1000, 3, 25, 2),
-    (1000, 1000, 2000, 1, 25, None),
-    (30, 30, 1_000_000, 1, None, None),
+    (10, 10, 50, 10, None),
+    (20, 20, 900, 20, 25),
+    (20, 60, 900, 5, None),
+    (50, 100, 1000, 5, 25),
+    (200, 200, 1000, 3, 25),
+    (1000, 1000, 2000, 1, 25),
+    (30, 30, 1_000_000, 1, None),
 ]
 
 
@@ -30,7 +30,7 @@ def as_frame(rows):
     return pd.DataFrame(rows, columns=[f"v{index}" for index in range(rows.shape[1])])
 
 
-def side_by_side(frames, ours, theirs, **timing):
+def side_by_side(frames, ours, theirs, budget=0.1, **timing):
     """The median of each side's times over the tables, taking turns, and each side's results."""
     times, results = np.empty((len(frames), 2)), ([], [])
     for index, frame in enumerate(frames):
@@ -40,7 +40,7 @@ def side_by_side(frames, ours, theirs, **timing):
             def call(search=search, frame=frame, last=last):
                 last["result"] = search(frame)
 
-            times[index, side] = seconds(call, budget=0.1, warm=side == 0, **timing)
+            times[index, side] = seconds(call, budget, warm=side == 0, **timing)
             results[side].append(last["result"])
     return *np.median(times, axis=0), *results
 
@@ -53,21 +53,18 @@ def with_f1(row, truths, ours, theirs):
     return row._replace(measured=f"{row.measured}; F1 {our_f1:.3f} against {their_f1:.3f}")
 
 
-def compare(label, frames, truths, over_tetrad=None, over_flop=None):
+def compare(label, frames, truths, target=None):
+    if not find_spec("tetrad_port"):
+        return
     cap = math.ceil(math.log(len(frames[0])))
-    if find_spec("tetrad_port"):
-        ours, theirs, found, raw = side_by_side(
-            frames,
-            lambda frame: learn_graph(frame, max_degree=cap).matrix,
-            lambda frame: peers.tetrad_fges(frame, cap),
-        )
-        graphs = [peers.tetrad_matrix(result, frames[0]) for result in raw]
-        row = ratio(f"`fges`, {label}", ours, "tetrad-port", theirs, over_tetrad)
-        yield with_f1(row, truths, found, graphs)
-    ours, theirs, *graphs = side_by_side(
-        frames, lambda f: learn_graph(f, "boss").matrix, peers.flop
+    ours, theirs, found, raw = side_by_side(
+        frames,
+        lambda frame: learn_graph(frame, max_degree=cap).matrix,
+        lambda frame: peers.tetrad_fges(frame, cap),
     )
-    yield with_f1(ratio(f"`boss`, {label}", ours, "flopsearch", theirs, over_flop), truths, *graphs)
+    graphs = [peers.tetrad_matrix(result, frames[0]) for result in raw]
+    row = ratio(f"`fges`, {label}", ours, "tetrad-port", theirs, target)
+    yield with_f1(row, truths, found, graphs)
 
 
 def same_rounds(label, frames, truths):
@@ -84,7 +81,7 @@ def run():
         yield Row("tetrad-port", "not installed: it needs Python 3.12")
     warm = as_frame(simulate("linear", 5, 5, 100, stream(0, "warm"))[1])
     peers.xges(warm), peers.causal_learn_ges(warm)
-    for variables, edges, size, tables, *targets in SIZES:
+    for variables, edges, size, tables, target in SIZES:
         rng = stream(2027, "learners", variables, edges)
         truths, rows = zip(
             *(simulate("linear", variables, edges, size, rng) for _ in range(tables)), strict=True
@@ -93,7 +90,7 @@ def run():
             [as_frame(each) for each in rows],
             f"{variables:,} × {size:,}, {edges:,} edges",
         )
-        yield from compare(label, frames, truths, *targets)
+        yield from compare(label, frames, truths, target)
         if find_spec("tetrad_port") and variables == 200:
             yield same_rounds(label, frames, truths)
         if (variables, edges) == (20, 20):

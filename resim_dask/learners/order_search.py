@@ -42,6 +42,8 @@ from resim_dask.scores.local import (
 
 # Equivalent DAGs tie up to rounding, and a move must do better than that.
 _TOLERANCE = 1e-8
+# A variable goes no further than where the graph is this many Gaussian edges worse than the best.
+_REACH = 10
 # Rows of `Search.sets`.
 _BEFORE, _EVERYONE, _NEARBY, _OPEN = 0, 1, 2, 3
 
@@ -163,9 +165,12 @@ def _move(fit: Fit, search: Search, order: np.ndarray, restless: np.ndarray, nod
             ahead, behind = (other, node) if direction > 0 else (node, other)
             _copy(search, trial + other, other)
             discard(before, other)
-            change -= search.cost[trial + node] + search.cost[trial + other]
-            effort += _swap(fit, search, ahead, behind)
-            change += search.cost[trial + node] + search.cost[trial + other]
+            if _matters(fit, search, ahead, behind):
+                change -= search.cost[trial + node] + search.cost[trial + other]
+                effort += _swap(fit, search, ahead, behind)
+                change += search.cost[trial + node] + search.cost[trial + other]
+                if change > least + _REACH * search.price and not _looks_nearby(fit):
+                    break
             # Of equal places take the earliest: drifting along ties opens moves for others.
             if change < least - direction * _TOLERANCE:
                 best, least = place, change
@@ -205,21 +210,31 @@ def _looks_nearby(fit: Fit) -> bool:
 
 
 @inline
+def _matters(fit: Fit, search: Search, ahead: int, behind: int) -> bool:
+    trial = len(search.banned)
+    return has(search.parents[trial + ahead], behind) | _would_gain(fit, search, behind, ahead)
+
+
+@inline
+def _would_gain(fit: Fit, search: Search, node: int, parent: int) -> bool:
+    # What a family on trial wants may be known only nearby.
+    wanted = _looks_nearby(fit) and has(search.wanted[node], parent)
+    return wanted | has(search.wanted[len(search.banned) + node], parent)
+
+
+@inline
 def _swap(fit: Fit, search: Search, ahead: int, behind: int) -> int:
     """Refit the families on trial of two variables that have changed places."""
-    trial, effort, among = len(search.banned), 0, _NEARBY if _looks_nearby(fit) else _EVERYONE
-    loses = has(search.parents[trial + ahead], behind)
-    gains = has(search.wanted[trial + behind], ahead)
-    if among == _NEARBY:
-        # What a family on trial wants is known only nearby.
-        gains |= has(search.wanted[behind], ahead)
-        assign(search.sets[_NEARBY], search.parents[trial + ahead])
-        unite(search.sets[_NEARBY], search.parents[trial + behind])
-        add(search.sets[_NEARBY], ahead)
-    if loses:
+    trial, effort, among = len(search.banned), 0, _EVERYONE
+    if _looks_nearby(fit):
+        among = _NEARBY
+        assign(search.sets[among], search.parents[trial + ahead])
+        unite(search.sets[among], search.parents[trial + behind])
+        add(search.sets[among], ahead)
+    if has(search.parents[trial + ahead], behind):
         discard(search.parents[trial + ahead], behind)
         effort += _grow_and_shrink(fit, search, ahead, among)
-    if gains:
+    if _would_gain(fit, search, behind, ahead):
         add(search.sets[_BEFORE], ahead)
         effort += _grow_and_shrink(fit, search, behind, among)
         discard(search.sets[_BEFORE], ahead)
