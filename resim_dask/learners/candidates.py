@@ -24,7 +24,7 @@ from resim_dask.graphs.bitsets import (
 )
 from resim_dask.graphs.pdag import Pdag, Repair
 from resim_dask.jit import helper, inline
-from resim_dask.learners.operators import can_be_parents, list_cliques, reach
+from resim_dask.learners.operators import add_paths_to, can_be_parents, list_cliques, reach
 from resim_dask.scores.local import (
     Fit,
     list_stronger,
@@ -179,10 +179,13 @@ def _best_insert(
         neighbour = after(graph.neighbours[target], neighbour)
     source, strength = strongest(fit, target, depth, strong)
     if source >= 0 and has(best.wary, target):
-        reach(graph, target, clique, scratch.reached, scratch.frontier)
-        if has(scratch.reached, source):
-            unite(best.watched[target], scratch.reached)
-            subtract(strong, scratch.reached)
+        blocked = scratch.reached
+        count = reach(graph, target, clique, blocked, scratch.frontier, scratch.members)
+        if has(blocked, source):
+            intersect(blocked, strong)
+            subtract(strong, blocked)
+            add_paths_to(graph, blocked, scratch.members, count)
+            unite(best.watched[target], blocked)
             source, strength = strongest(fit, target, depth, strong)
     if source >= 0 and strength - limits.threshold > best.gain[target]:
         _keep(best, target, strength - limits.threshold, source, clique)
@@ -222,7 +225,7 @@ def is_still_valid(graph: Pdag, best: Best, scratch: Scratch, source: int, targe
         graph.near[source], graph.neighbours[target], clique
     ):
         return False
-    reach(graph, target, clique, scratch.reached, scratch.frontier)
+    reach(graph, target, clique, scratch.reached, scratch.frontier, scratch.members)
     if has(scratch.reached, source):
         add(best.wary, target)
         return False

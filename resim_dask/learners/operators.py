@@ -85,17 +85,33 @@ def can_be_parents(graph: Pdag, target: int, clique: Bits) -> bool:
 
 
 @step
-def reach(graph: Pdag, target: int, clique: Bits, reached: Bits, frontier: Bits) -> None:
-    """The ends of semi-directed paths from the target that avoid the clique: no valid sources."""
+def reach(
+    graph: Pdag, target: int, clique: Bits, reached: Bits, frontier: Bits, visits: np.ndarray
+) -> int:
+    """The ends of semi-directed paths from the target that avoid the clique: no valid sources.
+
+    Also lists them in `visits`, each after one that leads to it, and returns how many.
+    """
     assign(reached, clique)
     clear(frontier)
-    node = target
+    node, count = target, 0
     while node >= 0:
         add(reached, node)
+        visits[count], count = node, count + 1
         unite(frontier, graph.children[node])
         unite(frontier, graph.neighbours[node])
         subtract(frontier, reached)
         node = pop(frontier)
+    return count
+
+
+@step
+def add_paths_to(graph: Pdag, ends: Bits, visits: np.ndarray, count: int) -> None:
+    """Add the nodes along a path to each end, from the first of the visits."""
+    for place in range(count - 1, -1, -1):
+        node = visits[place]
+        if overlap(graph.children[node], ends) or overlap(graph.neighbours[node], ends):
+            add(ends, node)
 
 
 @step
