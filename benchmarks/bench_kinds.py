@@ -33,6 +33,10 @@ def ours(table, learner="fges"):
         return learn_graph(table, learner)
 
 
+def codes_of(frame):
+    return np.array([frame[name].cat.codes for name in frame], np.float64).T
+
+
 def beside(peer, folder, name, rows, tables):
     """Both sides' times, and table × the F1 of fges, boss and the peer.
 
@@ -43,7 +47,7 @@ def beside(peer, folder, name, rows, tables):
     truth, names = drawn[0][0], drawn[0][1].columns
     # andrey-core refuses a column that came out constant. Its edges count as missed by both.
     frames = [frame.loc[:, frame.nunique() > 1] for _, frame in drawn]
-    inputs = [(f, networks.as_dataset(f).rows if module == "andrey" else f) for f in frames]
+    inputs = [(f, codes_of(f) if module == "andrey" else f) for f in frames]
     *times, graphs, results = side_by_side(
         inputs, lambda x: ours(x[0]), lambda x: search(x[1]), clock=process_time
     )

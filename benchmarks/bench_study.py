@@ -95,7 +95,7 @@ def run() -> Iterator[Row]:
         paper(folder, 1, 1)  # Fills the compile cache.
         two, job, store = paper(folder, REPLICATES, 2)
         what = f"`resim run paper` ({CELLS:,} cells) on 2 workers, whole process"
-        yield ratio(what, two.seconds, "100 causal-learn searches", 100 * causal_learn_search(), 1)
+        yield ratio(what, two.seconds, "70 causal-learn searches", 70 * causal_learn_search(), 1)
         yield Row("Its memory, all processes", megabytes(two.total), "< 2 GB", two.total < 2e9)
 
         one, _, _ = paper(folder, REPLICATES, 1)

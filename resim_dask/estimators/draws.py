@@ -8,7 +8,8 @@ from resim_dask.data.correlation import correlation_of
 from resim_dask.data.dataset import Dataset
 from resim_dask.graphs.cpdag import seeded_extension
 from resim_dask.jit import helper, kernel
-from resim_dask.models.linear_gaussian import cholesky, dot, fit, redraw
+from resim_dask.models.linear_algebra import cholesky, dot
+from resim_dask.models.linear_gaussian import fit, redraw
 
 
 class GaussianDrawer:

@@ -40,8 +40,9 @@ def resolve(learner: Any, **options: Any) -> tuple[LearnerSettings, Callable[...
 def plug_in(name: str, folder: Path | None = None) -> Callable[..., Any] | None:
     """The user's function that a name stands for, or None for one of our learners."""
     if ":" in name:
-        function: Callable[..., Any] = _member("function:load")(name, "learner", folder)
-        return function
+        from resim_dask.plugins.functions import load
+
+        return load(name, "learner", folder)
     look_up(LEARNERS, name, "learner")
     return None
 

@@ -13,9 +13,7 @@ from resim_dask.graphs.graph import Graph, default_names, is_causal_learn
 from resim_dask.graphs.knowledge import Knowledge, breaches
 from resim_dask.learners.base import Learner, LearnerSettings, Problem
 from resim_dask.plugins.calls import call, check_options, parameters_of
-from resim_dask.plugins.functions import PlugIn, fingerprint, load
-
-__all__ = ["build", "fingerprint", "load"]
+from resim_dask.plugins.functions import PlugIn
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import scipy
 
 from resim_dask.errors import InputError
 from resim_dask.jit import inline, kernel, step
-from resim_dask.models.linear_gaussian import cholesky, dot
+from resim_dask.models.linear_algebra import cholesky, dot
 
 _ROWS_PER_BLOCK = 512
 _MAX_ROUNDS = 100

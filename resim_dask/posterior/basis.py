@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from resim_dask.jit import kernel, step
-from resim_dask.models.linear_gaussian import add_scaled, dot
+from resim_dask.models.linear_algebra import add_scaled, dot
 
 # A curve takes a variable's columns up to one of these ends; the stretch between two is a band.
 BAND_ENDS = (1, 3, 6, 10, 15, 22, 32)

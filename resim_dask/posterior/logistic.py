@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from resim_dask.jit import inline, step
-from resim_dask.models.linear_gaussian import add_scaled, dot
+from resim_dask.models.linear_algebra import add_scaled, dot
 from resim_dask.posterior.design import record
 
 MOST_LEVELS = 12

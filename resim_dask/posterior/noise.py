@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from resim_dask.jit import step
-from resim_dask.models.linear_gaussian import dot
+from resim_dask.models.linear_algebra import dot
 
 # Log-densities are tabulated at equal steps of r / (1 + |r|), which spans the whole line.
 KNOTS = 129

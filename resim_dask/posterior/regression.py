@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from resim_dask.jit import inline, kernel, step
-from resim_dask.models.linear_gaussian import add_scaled, dot
+from resim_dask.models.linear_algebra import add_scaled, dot
 from resim_dask.posterior.basis import BAND_ENDS
 from resim_dask.posterior.by_address import call_at
 from resim_dask.posterior.design import Design, record

@@ -1,7 +1,7 @@
 """Two ways for a search to call a score, both chosen for the time that they take to compile.
 
-numba optimises a function again within each of its callers, and passes a tuple of arrays field by
-field. Through `overload` and plain calls, the searches took five times as long to compile.
+numba passes a tuple of arrays field by field, and each kernel optimises all that it calls. So a
+score is picked with no wrapper around it, and a large one is compiled once, behind a callback.
 """
 
 from collections.abc import Callable, Mapping

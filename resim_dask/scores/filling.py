@@ -12,7 +12,7 @@ import numpy as np
 
 from resim_dask.jit import kernel, step
 from resim_dask.models.coded import Coded
-from resim_dask.models.linear_gaussian import dot
+from resim_dask.models.linear_algebra import dot
 from resim_dask.models.moments import Doubts, blocks, energy, feature_starts, infer
 
 # A family with a larger table of counts does without some parents.

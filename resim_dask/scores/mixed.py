@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resim_dask.jit import inline, kernel, step
-from resim_dask.models.linear_gaussian import dot
+from resim_dask.models.linear_algebra import dot
 from resim_dask.scores.calls import bind
 from resim_dask.scores.counts import Counts, log_likelihood
 

@@ -6,7 +6,7 @@ The objective is −log likelihood + penalty · ‖β‖₁, on centred columns,
 import numpy as np
 
 from resim_dask.jit import helper, kernel, step
-from resim_dask.models.linear_gaussian import add_scaled, dot
+from resim_dask.models.linear_algebra import add_scaled, dot
 from resim_dask.selection.classes import Classes
 from resim_dask.selection.design import multiply
 from resim_dask.selection.logistic import (

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resim_dask.jit import step
-from resim_dask.models.linear_gaussian import add_scaled
+from resim_dask.models.linear_algebra import add_scaled
 
 # A variable that the members explain all but this share of adds only rounding error.
 COLLINEAR = 1e-9
