@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from functools import partial, reduce, update_wrapper
+from functools import partial, update_wrapper
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -99,7 +99,9 @@ def load(name: str, role: str = "learner", folder: Path | None = None) -> PlugIn
             f"cannot load the {role} {name!r} ({type(error).__name__}: {error}); give "
             "module:function for a module that is installed or in this folder, or file.py:function"
         ) from error
-    function = reduce(lambda owner, step: getattr(owner, step, None), attribute.split("."), module)
+    function: Any = module
+    for step in attribute.split("."):
+        function = getattr(function, step, None)
     if not callable(function):
         own = [key for key, each in vars(module).items() if home_of(each) == module.__name__]
         raise InputError(

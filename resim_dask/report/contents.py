@@ -61,7 +61,8 @@ _CHOICES: dict[str, dict[str, Callable[..., hv.Layout]]] = {
     "case": {"Estimates": plots.case_estimates, "Convergence": plots.convergence},
     "selection": {
         "Mean score": plots.mean_score,
-        **dict.fromkeys(DENSITIES, plots.score_density),
+        "F1 density": plots.score_density,
+        "Model error density": plots.score_density,
     },
 }
 

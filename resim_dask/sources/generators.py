@@ -14,7 +14,9 @@ from resim_dask.sources.messy import World
 from resim_dask.wording import listed
 
 # Whole numbers with more distinct values count as continuous.
-_MOST_LEVELS = 10
+_MOST_STEPS = 10
+# Above the limit for a table in a file, since published networks such as mildew have 100.
+MAX_LEVELS = 200
 
 
 def as_world(returned: Any, samples: int) -> World:
@@ -39,6 +41,11 @@ def as_world(returned: Any, samples: int) -> World:
     return World(*_truth(graph, names), Dataset(columns, samples, np.column_stack(values)))
 
 
+def check_levels(name: str, count: int) -> None:
+    if count > MAX_LEVELS:
+        raise InputError(f"{name!r} has {count:,} levels, more than the limit of {MAX_LEVELS}")
+
+
 def _truth(graph: Any, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """The arrows, and the pairs that share a hidden cause."""
     matrix = Graph.coerce(graph, names).matrix
@@ -55,13 +62,14 @@ def _column(name: str, series: Any) -> tuple[Column, np.ndarray]:
     import pandas as pd
 
     is_whole = series.dtype.kind in "iu"
-    if series.dtype.kind == "f" or (is_whole and series.nunique() > _MOST_LEVELS):
+    if series.dtype.kind == "f" or (is_whole and series.nunique() > _MOST_STEPS):
         values = series.to_numpy(np.float64, na_value=np.nan)
         if np.isinf(values).any() or not series.min() < series.max():
             raise InputError(f"the column {name!r} is constant, empty or infinite")
         return Column(name), values
     labels = pd.Categorical(series, [False, True] if series.dtype.kind == "b" else None)
     levels = tuple(labels.categories.tolist())
+    check_levels(name, len(levels))
     if len(levels) < 2:
         raise InputError(
             f"the column {name!r} is constant; if that may happen, make it a pandas Categorical "

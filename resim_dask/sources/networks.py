@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from resim_dask.data.build import check_size
 from resim_dask.data.dataset import Column, Dataset
 from resim_dask.errors import InputError
 from resim_dask.graphs.graph import Graph
+from resim_dask.sources.generators import check_levels
 from resim_dask.sources.messy import World
 
 _INTERCEPT = "(Intercept)"
@@ -86,6 +90,8 @@ def read_network(path: Path) -> Network:
 
 
 def _discrete(text: str) -> list[Node]:
+    # Before pgmpy, which takes seconds over thousands of variables.
+    check_size(0, len(re.findall(r"(?m)^\s*variable\s", text)))
     from pgmpy.readwrite import BIFReader
 
     # The reader overlooks a block unless a line ends with it.
@@ -95,6 +101,7 @@ def _discrete(text: str) -> list[Node]:
         if name not in read.variable_cpds:
             raise InputError(f"{name!r} has no probabilities")
         levels, parents = tuple(read.variable_states[name]), read.variable_parents[name]
+        check_levels(name, len(levels))
         shape = [len(read.variable_states[each]) for each in (*parents, name)]
         table = read.variable_cpds[name].T.reshape(shape)
         if (table < 0).any() or not np.allclose(table.sum(axis=-1), 1, atol=_ROUNDING):
@@ -106,12 +113,14 @@ def _discrete(text: str) -> list[Node]:
 
 def _gaussian(text: str) -> list[Node]:
     read: dict[str, Any] = json.loads(text)
-    nodes = []
+    check_size(0, len(read["nodes"]))
+    nodes, tails = [], defaultdict(set)
+    for tail, head in read["arcs"]:
+        tails[head].add(tail)
     for name in read["nodes"]:
         own = read["cpds"][name]
         parents, slopes = own["parents"], own["coefficients"]
-        arcs = {tail for tail, head in read["arcs"] if head == name}
-        if not arcs == set(parents) == set(slopes) - {_INTERCEPT}:
+        if not tails[name] == set(parents) == set(slopes) - {_INTERCEPT}:
             raise InputError(f"the arcs, parents and coefficients of {name!r} disagree")
         given = [*(slopes[each] for each in (*parents, _INTERCEPT)), own["variance"]]
         numbers = np.array([np.asarray(each, np.float64).item() for each in given])

@@ -83,7 +83,8 @@ class FromGenerator(Simulation):
     samples: int = Field(ge=5, strict=True)
 
     @model_validator(mode="after")
-    def _plain_options(self) -> Self:
+    def _possible(self) -> Self:
+        check_size(self.samples, 2)
         for key, value in (self.model_extra or {}).items():
             if key in _TAKEN or not key.isidentifier() or key.startswith("_"):
                 raise ValueError(f"{key} cannot name a coordinate of the cube; rename this option")

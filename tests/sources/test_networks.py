@@ -121,6 +121,17 @@ def test_a_malformed_network_is_named(name, text, cause, tmp_path):
         read_network(tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.bif", "variable v {\n" * 2001), ("a.json", json.dumps({"nodes": ["v"] * 2001}))],
+    ids=["bif", "json"],
+)
+def test_too_large_a_network_is_refused_before_it_is_parsed(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=r"2,001 .*limit"):
+        read_network(tmp_path / name)
+
+
 def test_scale_free_graphs_have_the_edges_asked_for_and_hubs():
     rng = np.random.default_rng(0)
     for edges in range(29):

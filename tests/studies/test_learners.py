@@ -23,6 +23,10 @@ def chain(samples, rng, noise=1.0, variables=3):
     return pd.DataFrame(rows).add_prefix("v"), np.eye(variables, k=1)
 
 
+def labelled(samples, rng):
+    return pd.DataFrame({"id": map(str, range(samples)), "x": rng.random(samples)}), []
+
+
 def says(data, edges):
     matrix = pd.DataFrame(0, data.columns, data.columns)
     for tail, head in edges.split():
@@ -187,6 +191,8 @@ def test_a_faulty_generator_is_named_before_any_run(changes, cause):
         ({"scenarios": {"samples": 20}}, "one of `family`, `network` and `generator`"),
         ({"scenarios": {"samples": 20, "network": "none.bif"}}, "cannot read the network"),
         ({"scenarios": {"samples": 20, "generator": chain, "score": 1}}, "rename"),
+        ({"scenarios": {"samples": 10**10, "generator": chain}}, "more than the limit"),
+        ({"scenarios": {"samples": 300, "generator": labelled}}, "'id' has 300 levels"),
         ({"scenarios": LINEAR | {"learner": "boss"}}, "under `methods`"),
         ({"methods": {"name": "fges", "threshold": 1}}, "threshold: unknown key"),
         ({"methods": {"name": by_variance, "threshold": 1}}, "would ignore threshold"),
