@@ -72,7 +72,7 @@ def _laid_out(
 
 @kernel
 def _look_up(values: np.ndarray, places: np.ndarray, found: np.ndarray) -> None:
-    """Three times as fast as numpy's `take`."""
+    """numpy's `take` would first widen the places."""
     for i, place in enumerate(places):
         found[i] = values[place]
 

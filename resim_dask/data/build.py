@@ -75,16 +75,16 @@ def from_rows(rows: np.ndarray) -> Dataset:
     return Dataset(continuous_columns(default_names(rows.shape[1])), len(rows), rows)
 
 
-def check_size(rows: int, variables: int) -> None:
-    if variables > MAX_VARIABLES:
+def check_size(rows: int, variables: int, most: int = MAX_VARIABLES) -> None:
+    if variables > most:
         raise InputError(
-            f"{variables:,} variables are more than the limit of {MAX_VARIABLES:,}; keep those "
+            f"{variables:,} variables are more than the limit of {most:,}; keep those "
             "that matter, or transpose the table if its rows are the variables"
         )
     if rows * variables > MAX_CELLS:
         raise InputError(
-            f"{rows:,} rows of {variables:,} variables are more than the limit of {MAX_CELLS:,} "
-            "values; take a sample of the rows, or give their covariance matrix"
+            f"about {rows:,} rows of {variables:,} variables are more than the limit of "
+            f"{MAX_CELLS:,} values; take a sample of the rows, or give their covariance matrix"
         )
 
 

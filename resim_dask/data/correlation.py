@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from typing import NoReturn
 
 import numpy as np
 
-from resim_dask.data.checks import explain_bad_values
+from resim_dask.data.findings import exclude_hint
+from resim_dask.errors import InputError
 from resim_dask.graphs.graph import default_names
 from resim_dask.jit import kernel
+from resim_dask.wording import listed
 
 _CELLS_PER_BLOCK = 1 << 16
 
@@ -29,8 +32,26 @@ def correlation_of(
         products += block.T @ block
     varies = (products.diagonal() > len(rows) * (1e-13 * means) ** 2).all()
     if not (varies and _standardise(products, sums, len(rows))):
-        explain_bad_values(names or default_names(len(sums)), rows)
+        _explain_bad_values(names or default_names(len(sums)), rows)
     return products
+
+
+def _explain_bad_values(names: Sequence[str], rows: np.ndarray) -> NoReturn:
+    """Say why complete rows have no correlation matrix."""
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    magnitude = np.maximum(np.abs(low), np.abs(high))
+    spread = (high / 2 - low / 2) / np.where(magnitude > 0, magnitude, 1)
+    # Values such as 0.3 and 0.1 + 0.2 differ by rounding alone.
+    if constant := [names[j] for j in np.flatnonzero(spread < 1e-12).tolist()]:
+        raise InputError(
+            f"constant column: {listed(constant)}. The same value in every row says nothing "
+            f"about causes; leave it out with {exclude_hint(constant)}"
+        )
+    worst = int(np.abs(np.log(magnitude)).argmax())
+    raise InputError(
+        f"{names[worst]!r} runs from {low[worst]:g} to {high[worst]:g}, which is too large or too "
+        "small to square; change its units"
+    )
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from resim_dask.data.correlation import correlation_of
 from resim_dask.data.dataset import Dataset
 from resim_dask.data.findings import Findings
-from resim_dask.jit import kernel, step
+from resim_dask.jit import inline, kernel, step
 from resim_dask.wording import listed
 
 # A column with a smaller share of its variance to itself is a linear function of the others.
@@ -18,6 +18,7 @@ DEPENDENT = 1e-10
 _MOST_ROUNDING = 3e-3
 # Nor is a column a sum if it has this much to itself, however coarse the parts are.
 _MOST_LEFT = 1e-2
+_ANY_ROUNDING = np.array([_MOST_ROUNDING])
 _ROUNDING_ROWS = 100
 _SUMS_SHOWN = 4
 # With gaps: how many complete rows a set of columns needs beyond one each, the most columns tried
@@ -40,7 +41,7 @@ def _sums_among(
     correlation: np.ndarray, rows: np.ndarray, chosen: np.ndarray | slice, exact: np.ndarray | bool
 ) -> list[Sum]:
     """The correlations are of the `chosen` columns. The `exact` ones are not rounded."""
-    if len(rows) > len(correlation) and _exceeds(correlation, _MOST_ROUNDING + DEPENDENT):
+    if len(rows) > len(correlation) and _exceeds(correlation, _ANY_ROUNDING):
         return []
     return sums_in(correlation, len(rows), np.where(exact, 0, _rounding(rows)[chosen]))
 
@@ -52,7 +53,7 @@ def sums_in(correlation: np.ndarray, size: int, rounding: np.ndarray) -> list[Su
         # So few rows are always dependent, and learners bound the parents; copies still matter.
         same = np.triu(1 - correlation**2 < DEPENDENT, 1)
         return [Sum(j, [int(same[:, j].argmax())]) for j in np.flatnonzero(same.any(0)).tolist()]
-    if _exceeds(correlation, rounding + DEPENDENT):
+    if _exceeds(correlation, rounding):
         return []
     inverse_factor = np.zeros_like(correlation)
     kept, sums = np.empty(0, np.int64), []
@@ -119,15 +120,27 @@ def refuse_dependence(names: Sequence[str], correlation: np.ndarray) -> None:
         findings.refuse()
 
 
-def _exceeds(correlation: np.ndarray, noise: np.ndarray | float) -> bool:
-    """Whether every weighted sum of the columns varies by more than its noise."""
-    lowered = correlation.copy()
-    lowered.ravel()[:: len(lowered) + 1] = 1 - noise
-    try:
-        np.linalg.cholesky(lowered)
-    except np.linalg.LinAlgError:
-        return False
+@kernel
+def _exceeds(correlation: np.ndarray, noise: np.ndarray) -> bool:
+    """Whether every weighted sum of the columns varies by more than its noise, which is given for
+    each column or once for all: whether Cholesky's factor exists without the noise."""
+    factor = np.empty(correlation.shape, np.float64)
+    for i in range(len(factor)):
+        for j in range(i):
+            factor[i, j] = (correlation[i, j] - _dot(factor[i], factor[j], j)) * factor[j, j]
+        left = 1 - noise[i % len(noise)] - DEPENDENT - _dot(factor[i], factor[i], i)
+        if not left > 0:
+            return False
+        factor[i, i] = 1 / math.sqrt(left)
     return True
+
+
+@inline
+def _dot(first: np.ndarray, second: np.ndarray, count: int) -> float:
+    total = 0.0
+    for k in range(count):
+        total += first[k] * second[k]
+    return total
 
 
 def _is_fault(found: Sum, levels: np.ndarray) -> bool:
@@ -187,34 +200,37 @@ def _rounding(rows: np.ndarray) -> np.ndarray:
         return np.zeros(rows.shape[1])
     allowance = (1 + 4 * math.sqrt(2 / min(spare, 200))) * spare / len(rows)
     some = np.array(rows[:: -(-len(rows) // _ROUNDING_ROWS)].T, order="C")
-    # A column that counts the years is exact, or any smooth trend would pass for its copy.
-    rounded = np.diff(some, 2).any(axis=1)
-    return np.minimum(allowance * rounded * _rounding_shares(some), _MOST_ROUNDING)
+    return _rounding_shares(some, allowance)
 
 
 @kernel
-def _rounding_shares(columns: np.ndarray) -> np.ndarray:
+def _rounding_shares(columns: np.ndarray, allowance: float) -> np.ndarray:
     """A column is rounded to its most decimals or its most significant digits, whichever is
     coarser for each value."""
     shares = np.empty(len(columns), np.float64)
     for j, values in enumerate(columns):
         finest, relative, total, squares = np.inf, np.inf, 0.0, 0.0
-        leading = 1.0
-        for value in values:
+        leading, even = 1.0, True
+        for i, value in enumerate(values):
+            even &= i < 2 or value - values[i - 1] == values[i - 1] - values[i - 2]
             total += value - values[0]
             squares += (value - values[0]) ** 2
             if value != 0 and relative > 1e-12:
-                leading = unit = _leading_unit(abs(value), leading)
+                leading = _leading_unit(abs(value), leading)
+                unit = min(leading, max(finest, relative * leading))
                 slack = abs(value) * (1.2e-7 if np.float32(value) == value else 1e-13)
                 while abs(value - unit * np.rint(value / unit)) > slack and unit > 1e-13 * leading:
                     unit /= 10
-                finest, relative = min(finest, unit), min(relative, unit / leading)
+                finest = unit if unit < finest / 2 else finest
+                relative = unit / leading if unit < relative * leading / 2 else relative
         errors = 0.0
         for value in values if relative > 1e-12 else values[:0]:
             leading = _leading_unit(abs(value), leading) if value != 0 else leading
             errors += max(finest, relative * leading * (value != 0)) ** 2 / 12
         spread = squares - total * total / len(values)
-        shares[j] = errors / spread if spread > 0 else 0.0
+        # A column that counts the years is exact, or any smooth trend would pass for its copy.
+        exact = even or not spread > 0
+        shares[j] = 0.0 if exact else min(allowance * errors / spread, _MOST_ROUNDING)
     return shares
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from resim_dask.data.checks import MISSING_MARKS
+from resim_dask.data.checks import MISSING_MARKS, TRUTHS, UNLIKE
 from resim_dask.data.choices import Declared
 from resim_dask.data.findings import Findings
 from resim_dask.data.screen import FEW_VALUES, MAX_LEVELS
@@ -17,9 +17,7 @@ from resim_dask.wording import counted
 
 DATES = "a date or time is no variable until it is turned into a number"
 FREE_TEXT = "labels that mostly differ are identifiers or free text"
-_MISSING = frozenset(MISSING_MARKS)
 _DASHES = frozenset(["-", "--", "–", "—"])
-_TRUTH = {"true": 1.0, "false": 0.0}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"(?i)(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|(19|20)\d\d[-/ ]?([-/][01]\d|q[1-4])|\d\d?:\d\d\b.*"
@@ -28,7 +26,8 @@ _DATE = re.compile(
 )
 # A number with something about it, such as <0.5, 12%, (3.1) or 70 kg.
 _NEARLY_NUMBER = re.compile(
-    r"[(<>≤≥=~$€£¥ ]*[-+]?[\d.,]*\d[\d.,]*( ?[-%)]| [A-Za-zµ°/]{1,6}| \(unlike the other rows\))?"
+    r"[(<>≤≥=~$€£¥ ]*[-+]?[\d.,]*\d[\d.,]*"
+    rf"( ?[-%)]| [A-Za-zµ°/]{{1,6}}|{re.escape(UNLIKE)})?"
 )
 _LETTERED = re.compile(r"[A-Za-z]\d+|\d+[A-Z]")
 # Words in fewer of a column's cells than this are taken for slips among its numbers.
@@ -78,7 +77,7 @@ def number(label: Any) -> float | None:
         # Python would take the label 1_2 for 12.
         return None if "_" in label else float(label.replace("−", "-"))
     except ValueError:
-        return _TRUTH.get(label.lower())
+        return TRUTHS.get(label.lower())
 
 
 def shown(label: Any) -> str:
@@ -156,7 +155,7 @@ def without_marks(
     column: Labelled, codes: Sequence[str], is_category: bool, among_words: bool = False
 ) -> Labelled:
     """Gaps for what stands for one, and one label for those that are the same."""
-    marks = {""} if is_category else set(_MISSING)
+    marks = {""} if is_category else set(MISSING_MARKS)
     if among_words:
         # None is a degree of damage, and a dash is the opposite of a plus or a tick.
         marks -= {"None"}
@@ -204,7 +203,7 @@ def _refuse_strays(
     elif len(column.labels) <= FEW_VALUES:
         text += "; if its values are labels, say so with --kind"
     labels = [column.labels[k] for k in words]
-    if len(words) > 3 or 2 * count > len(stray) or any("unlike" in label for label in labels):
+    if len(words) > 3 or 2 * count > len(stray) or any(UNLIKE in label for label in labels):
         findings.fault(text, exclude=name)
     else:
         findings.fault(text, missing=[f"{name}={label}" for label in labels])

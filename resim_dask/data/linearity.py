@@ -7,7 +7,7 @@ from scipy.special import fdtrc
 
 from resim_dask.data.dataset import Dataset
 
-# Squared residuals are skewed, so small p-values come too easily: 0.05 gave many false alarms.
+# Squared residuals are skewed, so small p-values come too easily for the usual 0.05.
 LEVEL = 0.01
 # Enough to find any departure that matters to a search; more would only cost time.
 MAX_ROWS = 5_000

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from resim_dask.data.assembly import assembled
-from resim_dask.data.build import MAX_CELLS, MAX_VARIABLES, from_covariance
+from resim_dask.data.build import MAX_CELLS, MAX_VARIABLES, check_size, from_covariance
 from resim_dask.data.checks import UNNAMED, as_frame
 from resim_dask.data.choices import Choices
 from resim_dask.data.dataset import Dataset
@@ -116,7 +116,7 @@ def as_table(
     frame = _without_unnamed(as_frame(data), said)
     if excluded := _chosen(frame.columns.tolist(), unwanted):
         frame = frame.drop(columns=list(excluded))
-    _check_size(len(frame), frame.shape[1], max_columns)
+    check_size(len(frame), frame.shape[1], max_columns)
     _check_shape(frame)
     return Table(frame, tuple(said), excluded, choices=choices)
 
@@ -128,16 +128,7 @@ def check_header(
     named = [name for name in names if not UNNAMED.fullmatch(name)]
     names = [f"column_{j}" if UNNAMED.fullmatch(name) else name for j, name in enumerate(names, 1)]
     choices.check(names)
-    _check_size(rows, len(set(named) - set(_chosen(names, unwanted))), max_columns)
-
-
-def _check_size(rows: int, columns: int, max_columns: int) -> None:
-    if columns > max_columns or rows * columns > MAX_CELLS:
-        raise InputError(
-            f"{columns:,} columns of about {rows:,} rows are more than the limit of "
-            f"{max_columns:,} columns and {MAX_CELLS:,} values; keep the columns that matter, take "
-            "a sample of the rows, or transpose the table if its rows are the variables"
-        )
+    check_size(rows, len(set(named) - set(_chosen(names, unwanted))), max_columns)
 
 
 def _check_shape(frame: pd.DataFrame) -> None:

@@ -75,7 +75,7 @@ def _labelled(reader: str, path: Path, choices: Choices, check: HeaderCheck) -> 
     read = getattr(pyreadstat, reader)
     about = read(path, metadataonly=True)[1]
     check(about.number_rows or 0, about.column_names)
-    # pandas reads Stata's values thirty times as fast, but does not say whose the labels are.
+    # pandas reads Stata's values far sooner, but does not say whose the labels are.
     stata = reader == "read_dta"
     frame, about = (pd.read_stata(path, convert_categoricals=False), about) if stata else read(path)
     codes, declared = choices.codes(about.column_names), choices.declared(about.column_names)

@@ -53,9 +53,7 @@ def read_cells(
     # Every negative number starts like a dash, which costs a tenth of the time.
     marks = [mark for mark in MISSING_MARKS if mark[:1] != "-" or mark in chain(*columns)]
     table = _parse(rows, types, marks, decimal, notes)
-    words = [
-        not (numeric[j] or set(cells) <= set(MISSING_MARKS)) for j, cells in enumerate(columns)
-    ]
+    words = [not (numeric[j] or set(cells) <= MISSING_MARKS) for j, cells in enumerate(columns)]
     unread = [
         j
         for j, column in enumerate(table.columns)

@@ -12,7 +12,7 @@ import pandas as pd
 from resim_dask.errors import InputError
 from resim_dask.io.cells import COMMENT, Rows, read_cells
 from resim_dask.io.files import decode
-from resim_dask.io.layout import Layout, find_layout
+from resim_dask.io.layout import NO_HEADER, Layout, find_layout
 from resim_dask.io.numbers import Decimal, looks_numeric
 from resim_dask.wording import counted
 
@@ -65,7 +65,7 @@ def read_delimited(
     check(int(0.9 * head.total_lines), names)
     notes = layout.notes
     if not layout.header and names == layout.names:
-        notes.append("The first row is like the others, so it is data; the columns are X1, X2, ….")
+        notes.append(NO_HEADER)
     if head.encoding == "cp1252" and not "".join(names).isascii():
         notes.append("Read as Windows-1252. If the names look wrong, save the file as UTF-8.")
     rows = Rows(path, head.encoding, separator, layout.start, len(names))

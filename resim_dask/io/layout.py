@@ -11,7 +11,7 @@ from resim_dask.io.numbers import looks_numeric
 from resim_dask.wording import counted
 
 Grid = Sequence[Sequence[str]]
-_MISSING = frozenset(MISSING_MARKS)
+NO_HEADER = "The first row is like the others, so it is data; the columns are X1, X2, …."
 
 
 class Layout(NamedTuple):
@@ -37,7 +37,7 @@ def find_layout(grid: Grid) -> Layout | None:
         return None
     numbers = [{j for j, cell in enumerate(row) if looks_numeric(cell)} for row in grid]
     texts = [
-        {j for j, cell in enumerate(row) if cell not in _MISSING} - found
+        {j for j, cell in enumerate(row) if cell not in MISSING_MARKS} - found
         for row, found in zip(grid, numbers, strict=True)
     ]
     # A label is a word that recurs in its column. Names do not.
@@ -103,7 +103,9 @@ def _are_labels(row: Sequence[str], below: Grid) -> bool:
     def regularity(cells: Sequence[str]) -> int:
         """2 for equal steps, 1 for steps in one direction."""
         try:
-            values = [float(cell) for cell in cells if cell not in _MISSING and cell[0].isdigit()]
+            values = [
+                float(cell) for cell in cells if cell not in MISSING_MARKS and cell[0].isdigit()
+            ]
         except ValueError:
             return 0
         steps = {later - earlier for earlier, later in pairwise(values)}

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from resim_dask.data.checks import to_numbers
+from resim_dask.data.checks import MISSING_MARKS, TRUTHS, UNLIKE
 from resim_dask.errors import InputError
 
 Decimal = Literal[".", ","]
@@ -68,7 +68,7 @@ def read_numbers(
     for j in np.flatnonzero(faulty.any(axis=0)).tolist():
         text = cells.iloc[j * len(values) : (j + 1) * len(values)].to_numpy(object)
         # A number with another decimal mark or unit must not pass for a good one later.
-        text[faulty[:, j] & ~np.isnan(values[:, j])] += " (unlike the other rows)"
+        text[faulty[:, j] & ~np.isnan(values[:, j])] += UNLIKE
         # Among words, a mark such as None or a dash may be a label.
         words = faulty[:, j] | (np.isnan(values[:, j]) & (text != ""))
         frame[j] = pd.Series(np.where(words, text, values[:, j]), dtype=object)
@@ -93,6 +93,9 @@ def _read(cells: pd.Series, decimal: Decimal) -> tuple[np.ndarray, np.ndarray, n
     values[valid] = plain.astype("float64[pyarrow]").to_numpy(np.float64)
     # What is left is missing, a word such as inf or TRUE, or a fault for the checks to name.
     rest = cells[~valid]
-    values[~valid], words = to_numbers(rest)
+    spelled = rest.str.lower().replace({word: str(value) for word, value in TRUTHS.items()})
+    found = pd.to_numeric(spelled.str.replace("−", "-"), errors="coerce")
+    values[~valid] = found.to_numpy(np.float64, na_value=np.nan)
+    words = np.isnan(values[~valid]) & ~rest.isin(MISSING_MARKS).to_numpy(np.bool_)
     faulty[~valid] = words | rest.str.contains(r"[0-9]\.|\.[0-9]").to_numpy(np.bool_)
     return values, faulty, units

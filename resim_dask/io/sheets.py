@@ -9,7 +9,7 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from resim_dask.errors import InputError, look_up
-from resim_dask.io.layout import Layout, find_layout
+from resim_dask.io.layout import NO_HEADER, Layout, find_layout
 from resim_dask.io.numbers import TEXT, Decimal, read_numbers
 from resim_dask.wording import listed
 
@@ -49,7 +49,7 @@ def read_sheet(
         ) from None
     notes = layout.notes
     if not layout.header:
-        notes.append("The first row is like the others, so it is data; the columns are X1, X2, ….")
+        notes.append(NO_HEADER)
     if len(titles) > 1 and not sheet:
         notes.append(f"Read the sheet {title!r} of {listed(titles)}; --sheet chooses another.")
     return _frame(rows, layout, decimal), notes

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from resim_dask.data.advice import row_number_notes
 from resim_dask.data.dataset import Dataset
@@ -61,7 +60,7 @@ def answer(
     given = without_odd_rows(regression_of(data, target, declared))
     used, faithful = independent(given)
     selection = method.select(problem := used.problem(), rng, progress)
-    if selection.support.any() and (robust := _on_ranks(used, problem, method, rng)):
+    if selection.support.any() and (robust := _on_ranks(used, method, rng)):
         selection, faithful = robust, False
     if not faithful:
         selection = _refitted(selection, given)
@@ -74,9 +73,7 @@ def answer(
     )
 
 
-def _on_ranks(
-    table: Regression, problem: Problem, method: Method, rng: np.random.Generator
-) -> Selection | None:
+def _on_ranks(table: Regression, method: Method, rng: np.random.Generator) -> Selection | None:
     """The method's verdict on ranks, if that is to select nothing and the tails are so long that
     a few extremes could have met by chance."""
     size, outcomes = len(table.y), table.outcomes()
@@ -84,8 +81,10 @@ def _on_ranks(
         return None
     if target * _kurtosis(table.x).max() < _HEAVY * size:
         return None
-    y = table.y if table.labels else _normal_scores(outcomes)[:, 0]
-    ranked = replace(table, x=_normal_scores(table.x), y=y)
+    from resim_dask.posterior.basis import normal_scores
+
+    y = table.y if table.labels else normal_scores(outcomes)[:, 0]
+    ranked = replace(table, x=normal_scores(table.x), y=y)
     try:
         problem = ranked.problem()
     except InputError:
@@ -103,12 +102,6 @@ def _kurtosis(values: np.ndarray) -> np.ndarray:
     centred = values - values.mean(axis=0)
     squares = (centred / (centred.std(axis=0) + 1e-300)) ** 2
     return np.asarray((squares * squares).mean(axis=0) - 3)
-
-
-def _normal_scores(values: np.ndarray) -> np.ndarray:
-    from scipy.stats import rankdata
-
-    return np.asarray(ndtri((rankdata(values, axis=0) - 0.5) / len(values)))
 
 
 def _refitted(selection: Selection, table: Regression) -> Selection:

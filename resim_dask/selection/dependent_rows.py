@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import betainc
 
+from resim_dask.data.row_patterns import sorting_keys
 from resim_dask.selection.classes import classes_of
 from resim_dask.selection.forward import FastForward
 from resim_dask.selection.memory import Groups, Series
@@ -17,7 +18,6 @@ from resim_dask.selection.regression import Regression
 from resim_dask.selection.result import Selection
 
 _LEAST_ROWS = 20
-_LEAST_TIES = 15
 # A target that its group decides this far has hardly any news.
 _CONSTANT = 0.95
 # The chance that any noise column does as well as a sure one; and the same where the number of
@@ -51,31 +51,40 @@ def _filtered(table: Regression, memory: Series | Groups) -> tuple[Regression, b
     else:
         targets_own = memory.learn(errors)[0] > _CONSTANT
     left = _unexplained(table.x, np.hstack([table.x[:, keys], outcomes]))
-    dependent = memory.dependent(left)
-    if not dependent.any() or not memory.dependent(errors).any():
+    if not memory.dependent(left).any() or not memory.dependent(errors).any():
         return table, True
     if table.labels or targets_own:
-        # Not given the target: a column that resembles it by chance would be filtered too little.
-        x, learnt = (
-            table.x.copy(),
-            memory.learn(_unexplained(table.x[:, dependent], table.x[:, keys])),
-        )
-        x[:, dependent] = _news(memory, x[:, dependent], learnt, False)
-        # A column that surely has an effect stays whole, or others would stand in for its past.
-        sure = _sure_in_news(replace(table, x=x)) | _sure_in_levels(table, memory)
-        if targets_own and isinstance(memory, Series):
-            sure[table.owners[_sure_in_steps(table, memory.swell(left))]] = True
-        if (sure := sure[table.owners]).any():
-            x[:, sure] = table.x[:, sure]
-            # The effects may be all that made the target's rows alike.
-            if not targets_own and not memory.dependent(_residuals(table, _forward(table))).any():
-                return table, True
-        return replace(table, x=x).noting(memory.note), False
+        return _predictors_filtered(table, memory, left, keys, targets_own)
     # The filter starts from no effect at all, since spurious ones would hide the errors' memory.
     errors = _residuals(table, _forward(_whitened(table, memory, errors)))
     if not memory.dependent(errors).any():
         return table, True
     return _whitened(table, memory, errors).noting(memory.note), True
+
+
+def _predictors_filtered(
+    table: Regression,
+    memory: Series | Groups,
+    left: np.ndarray,
+    keys: np.ndarray,
+    targets_own: bool,
+) -> tuple[Regression, bool]:
+    """`left` is what the sorting `keys` and the target leave of the predictors. The memory is the
+    target's own if the table is sorted by it, or it is constant in each group."""
+    x, dependent = table.x.copy(), memory.dependent(left)
+    # Not given the target: a column that resembles it by chance would be filtered too little.
+    learnt = memory.learn(_unexplained(x[:, dependent], x[:, keys]))
+    x[:, dependent] = _news(memory, x[:, dependent], learnt, False)
+    # A column that surely has an effect stays whole, or others would stand in for its past.
+    sure = _sure_in_news(replace(table, x=x)) | _sure_in_levels(table, memory)
+    if targets_own and isinstance(memory, Series):
+        sure[table.owners[_sure_in_steps(table, memory.swell(left))]] = True
+    if (sure := sure[table.owners]).any():
+        x[:, sure] = table.x[:, sure]
+        # The effects may be all that made the target's rows alike.
+        if not targets_own and not memory.dependent(_residuals(table, _forward(table))).any():
+            return table, True
+    return replace(table, x=x).noting(memory.note), False
 
 
 def _whitened(table: Regression, memory: Series | Groups, errors: np.ndarray) -> Regression:
@@ -153,13 +162,7 @@ def _unexplained(values: np.ndarray, given: np.ndarray) -> np.ndarray:
 
 
 def _sorting_keys(values: np.ndarray) -> np.ndarray:
-    """The columns that the rows are sorted by, then those that their ties are, and so on."""
-    steps, keys = np.diff(values, axis=0), np.zeros(values.shape[1], np.bool_)
+    keys = np.sort(np.array(sorting_keys(values, np.zeros(values.shape[1], np.int64)), np.int64))
+    steps = np.abs(np.diff(values[:, keys], axis=0))
     # Evenly spaced values, one to a row, are a clock, and explain nothing.
-    clocks = np.abs(steps).max(axis=0) <= 4 * np.abs(steps).min(axis=0)
-    while len(steps) >= _LEAST_TIES:
-        if not (found := (steps > 0).any(axis=0) != (steps < 0).any(axis=0)).any():
-            break
-        keys |= found
-        steps = steps[~steps[:, found].any(axis=1)]
-    return np.flatnonzero(keys & ~clocks)
+    return np.asarray(keys[steps.max(axis=0) > 4 * steps.min(axis=0)])

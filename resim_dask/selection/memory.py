@@ -1,4 +1,5 @@
-"""What earlier rows foretell of a row, in a series or in its group. Columns are centred."""
+"""What earlier rows foretell of a row, in a series or in its group: its memory. The rest of the row
+is its news. Columns are centred."""
 
 import numpy as np
 

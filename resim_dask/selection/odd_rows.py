@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from resim_dask.data.row_patterns import repeated_rows
 from resim_dask.selection.regression import Regression
 from resim_dask.wording import counted
 
@@ -10,13 +11,16 @@ _ROWS = range(20, 100_001)
 _LEAST_COLUMNS = 3
 # In standard deviations, and as a multiple of the farthest row that stays.
 _FAR, _LEAP = 2.0, 1.7
-_MOST_FAR, _LEAST_COPIED = 0.02, 0.1
+_MOST_FAR = 0.02
 
 
 def without_odd_rows(table: Regression) -> Regression:
     if len(table.y) not in _ROWS:
         return table
-    if table.groups is None and (copies := _copies(table)).any():
+    if (
+        table.groups is None
+        and (copies := repeated_rows(np.column_stack([table.x, table.y]))).any()
+    ):
         table = table.of_rows(~copies)
         table = table.noting(f"Left out {counted(copies.sum(), 'row')} that only repeat others.")
     if (far := _far(table.x)).any():
@@ -25,18 +29,6 @@ def without_odd_rows(table: Regression) -> Regression:
             f"Left out {counted(far.sum(), 'row')} far beyond the rest in most columns."
         )
     return table
-
-
-def _copies(table: Regression) -> np.ndarray:
-    """Only if some column is so varied that chance makes no copies."""
-    copies, x = np.zeros(len(table.y), np.bool_), table.x
-    keys = table.y + (x * np.random.default_rng(0).random(x.shape[1])).sum(axis=1)
-    first = np.unique(keys, return_index=True)[1]
-    if _ROWS.start <= len(first) <= (1 - _LEAST_COPIED) * len(keys):
-        steps = np.diff(np.sort(np.column_stack([x[first], table.y[first]]), axis=0), axis=0)
-        if (steps > 0).mean(axis=0).max() > 0.9:
-            copies = ~np.isin(np.arange(len(keys)), first)
-    return copies
 
 
 def _far(x: np.ndarray) -> np.ndarray:

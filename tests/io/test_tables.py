@@ -237,7 +237,7 @@ def test_large_files_are_refused_before_they_are_parsed(read, tmp_path, monkeypa
     monkeypatch.setattr(delimited, "read_cells", None)
     monkeypatch.setattr(sheets, "CalamineWorkbook", None)
     wide = [",".join(f"v{j}" for j in range(20_000)), *[",".join(["1.25"] * 20_000)] * 20]
-    with pytest.raises(InputError, match=r"20,000 columns of about .* more than the limit"):
+    with pytest.raises(InputError, match=r"20,000 variables are more than the limit"):
         read(lines(*wide))
     # Sparse files: they have the size, but take no room.
     for start, size, message in [(CSV * 2_000, 5e9, "200,000,000"), ("PK\x03\x04", 1e8, "64 MB")]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from resim_dask.data.checks import TRUTHS
 from resim_dask.errors import InputError
 from resim_dask.graphs.conventions import WHO_USES_WHICH, Convention
 from resim_dask.graphs.graph import Graph
@@ -36,7 +37,6 @@ _REMARKS = re.compile(
 )
 # A spreadsheet would run such a cell as a formula; a leading apostrophe keeps it text.
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
-_TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 def write(graph: Graph) -> str:
@@ -179,7 +179,7 @@ def _from_matrix(rows: list[list[str]], convention: Convention | None) -> Graph:
 
 def _number(cell: str) -> float:
     try:
-        return _TRUTHS[cell.lower()] if cell.lower() in _TRUTHS else float(cell.replace(",", "."))
+        return TRUTHS[cell.lower()] if cell.lower() in TRUTHS else float(cell.replace(",", "."))
     except ValueError:
         return math.nan
 
