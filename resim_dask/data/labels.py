@@ -47,7 +47,7 @@ class Labelled(NamedTuple):
 
     @classmethod
     def of(cls, codes: np.ndarray, labels: Sequence[Any], ordered: bool = False) -> "Labelled":
-        codes, counts = np.require(codes, np.int32, "CW"), np.zeros(len(labels), np.int64)
+        codes, counts = np.require(codes, np.int32, ["C", "W"]), np.zeros(len(labels), np.int64)
         _count(codes, counts)
         return cls(codes, labels, counts.tolist(), ordered)
 
