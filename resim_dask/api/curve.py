@@ -11,8 +11,9 @@ from pydantic import Field
 from resim_dask.api.beliefs import Beliefs, posterior_method
 from resim_dask.api.inputs import prepare, several
 from resim_dask.api.rehearsal import rehearsing, stages_ahead
-from resim_dask.data.build import check_size
+from resim_dask.data.build import MAX_CELLS
 from resim_dask.data.dataset import Dataset
+from resim_dask.errors import InputError
 from resim_dask.estimators.estimate import summarise_scores
 from resim_dask.estimators.posterior import Belief, IdealPosterior
 from resim_dask.graphs.accuracy import SCORES, count_against, scores
@@ -87,7 +88,11 @@ class Curve:
     def __init__(
         self, data: Dataset, learner: Learner, function: Callable[..., Any] | None, sizes: list[int]
     ) -> None:
-        check_size(max(sizes), len(data.names))
+        if max(sizes) > (most := MAX_CELLS // len(data.names)):
+            raise InputError(
+                f"--curve simulates whole tables, so its limit for {len(data.names):,} variables is "
+                f"{most:,} rows; ask for fewer than {max(sizes):,}"
+            )
         self.data, self.sizes = data, sorted({*sizes, data.size})
         others = set(sizes) - {data.size}
         self.own = min(data.size, max(_LONG, *others, 0))

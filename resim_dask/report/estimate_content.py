@@ -22,6 +22,7 @@ MEANINGS = {
     "OF1": "OP and OR together",
     "SHD": "pairs to change (fewer is better)",
 }
+POSTERIORS = ("posterior", "posterior-ideal")
 _MARKS = {
     "---": "has a direction that the learner cannot tell",
     "<->": "stands for a hidden cause of both",
@@ -32,20 +33,19 @@ _MARKS = {
 
 def verdict(result: "AccuracyEstimate") -> str:
     """The answer in plain words, from the method to quote."""
-    method = _posterior(result) or result.methods[0]
+    method = quoted_posterior(result) or result.methods[0]
     scores, drawn = result.table.xs(method), len(result.edges)
     heads = int(arrows(result.graph.matrix).sum())
 
     def share(measure: str) -> str:
         value, low, high = scores.loc[measure, ["value", "low", "high"]]
-        return f"{value:.0%}" + f" ({low:.0%} to {high:.0%})" * bool(np.isfinite(low))
+        return f"{value:.0%} ({low:.0%} to {high:.0%})" if np.isfinite(low) else f"{value:.0%}"
 
     known = scores["value"].notna()
     if not drawn:
-        return "The graph has no edges." + " It probably misses some." * bool(
-            known["AR"] and _posterior(result)
-        )
-    if not _posterior(result):
+        misses = known["AR"] and quoted_posterior(result)
+        return "The graph has no edges." + (" It probably misses some." if misses else "")
+    if not quoted_posterior(result):
         return (
             f"The graph has {counted(drawn, 'edge')}. No posterior was run, and the figures below "
             "tend to flatter a graph."
@@ -70,13 +70,16 @@ def lead(result: "AccuracyEstimate") -> list[str]:
 def settings(result: "AccuracyEstimate") -> str:
     used = result.settings
     options = [f"{key} {value:g}" for key, value in used["learner"].items() if key != "name"]
-    source = f"{used['data']}, " * (used["data"] != "given")
-    said = [f"Data: {source}{result.rows:,} rows of {len(result.graph.names):,} variables."]
-    said += [f"Learner: {', '.join([used['learner']['name'], *options])}."]
-    said += [f"Graph: {used['graph']}."] * (used["graph"] != "learned")
-    said += [f"Knowledge: {used['knowledge']}."] * bool(used["knowledge"])
-    said += [f"Iterations: {used['iterations']}."] * bool(used["iterations"])
-    return " ".join([*said, f"Seed: {used['seed']}."])
+    source = "" if used["data"] == "given" else f"{used['data']}, "
+    said = {
+        "Data": f"{source}{result.rows:,} rows of {len(result.graph.names):,} variables",
+        "Learner": ", ".join([used["learner"]["name"], *options]),
+        "Graph": None if used["graph"] == "learned" else used["graph"],
+        "Knowledge": used["knowledge"],
+        "Iterations": used["iterations"],
+        "Seed": used["seed"],
+    }
+    return " ".join(f"{label}: {value}." for label, value in said.items() if value is not None)
 
 
 def accuracy(result: "AccuracyEstimate") -> Section:
@@ -102,7 +105,8 @@ def causes(result: "AccuracyEstimate") -> list[Section]:
             words += "The graph gives no set of variables to adjust for in measuring the effect."
         elif valid < 0.5:
             words += f"The graph says to adjust for {', '.join(adjust_for) or 'nothing'}, but do "
-            words += f"not rely on it: the probability that this is valid is only {valid:.2f}."
+            chance = "below 0.01" if valid < 0.01 else f"only {valid:.2f}"
+            words += f"not rely on it: the probability that this is valid is {chance}."
         else:
             words += f"To measure the effect, adjust for {', '.join(adjust_for) or 'nothing'}. "
             words += f"The probability that this is valid is {valid:.2f}."
@@ -128,7 +132,7 @@ def linearity(result: "AccuracyEstimate") -> Section:
         f"No. White's test rejects a linear model with constant noise for {len(failed)} of the "
         f"{tested} tested: {listed(failed, str, 5)}."
     )
-    if _resimulating(result):
+    if any(method.startswith(("fsim", "hsim")) for method in result.methods):
         text += " Resimulation draws linear data, so it probably overstates the accuracy here."
     return Section(title, [f"{text} The posterior allows for curved effects."])
 
@@ -136,7 +140,7 @@ def linearity(result: "AccuracyEstimate") -> Section:
 def shading_method(result: "AccuracyEstimate") -> str:
     """The method whose figures for single edges are best: Hsim scores an edge only at times."""
     thorough = [method for method in result.methods if f"{method}_trials" not in result.edges]
-    return _posterior(result) or (thorough or result.methods)[0]
+    return quoted_posterior(result) or (thorough or result.methods)[0]
 
 
 def lines(result: "AccuracyEstimate") -> "list[Line]":
@@ -158,7 +162,7 @@ def edges(result: "AccuracyEstimate", most: int | None = None) -> Section:
     shown = {f"{best}_edge": "real", f"{best}_direction": "this way"}
     words = (
         "real and this way: the probability of the edge, and of an arrow from first to second."
-        if _posterior(result)
+        if quoted_posterior(result)
         else f"real and this way: how often {best} found the edge again, and its direction."
     )
     if "posterior_confounded" in result.edges:
@@ -166,7 +170,8 @@ def edges(result: "AccuracyEstimate", most: int | None = None) -> Section:
         words += " hidden: that an unmeasured cause of both explains it instead."
     others = [m for m in result.methods if m != best and f"{m}_trials" not in result.edges]
     shown |= {f"{method}_edge": method for method in others}
-    words += f" {', '.join(others)}: how often it had the edge." * bool(others)
+    if others:
+        words += f" {', '.join(others)}: how often it had the edge."
     ranked = result.edges.sort_values(list(shown)[:2], ascending=False, kind="stable")
     frame = ranked[list(shown)].map(_figure).rename(columns=shown)
     if (trials := ranked.get(f"{best}_trials")) is not None:
@@ -185,7 +190,7 @@ def edges(result: "AccuracyEstimate", most: int | None = None) -> Section:
 
 def missed(result: "AccuracyEstimate", most: int | None = None) -> list[Section]:
     title, found = "Which edges were probably missed?", result.missed
-    if not _posterior(result):
+    if not quoted_posterior(result):
         return []
     if found.empty:
         return [Section(title, ["No absent edge is more likely than not."])]
@@ -196,8 +201,10 @@ def missed(result: "AccuracyEstimate", most: int | None = None) -> list[Section]
             "this way": found["posterior_direction"].map(_figure),
         }
     ).iloc[:most]
-    rest = [f"The other {len(found) - len(frame):,} are in the report and the JSON."]
-    return [Section(title, [Table("", frame), *rest * (len(frame) < len(found))])]
+    parts: list[Table | str] = [Table("", frame)]
+    if rest := len(found) - len(frame):
+        parts.append(f"The other {rest:,} are in the report and the JSON.")
+    return [Section(title, parts)]
 
 
 def curve(result: "AccuracyEstimate") -> list[Section]:
@@ -226,13 +233,13 @@ def notes(result: "AccuracyEstimate") -> list[Section]:
 
 def _reading(result: "AccuracyEstimate") -> str:
     words = []
-    if best := _posterior(result):
+    if best := quoted_posterior(result):
         words.append(
             f"Report {best}, which scores your graph against those that the data supports."
         )
     if best == "posterior-ideal":
         words.append("It assumes no hidden cause, independent rows and exact measurement.")
-    if again := [method for method in result.methods if not method.startswith("posterior")]:
+    if again := [method for method in result.methods if method not in POSTERIORS]:
         words.append(f"{', '.join(again)}: from learning again, which misses systematic mistakes.")
     words.append("chance: a random graph with as many edges.")
     if (result.edges["kind"] == "---").any():
@@ -240,12 +247,9 @@ def _reading(result: "AccuracyEstimate") -> str:
     return " ".join(words)
 
 
-def _posterior(result: "AccuracyEstimate") -> str:
-    return min((method for method in result.methods if method.startswith("posterior")), default="")
-
-
-def _resimulating(result: "AccuracyEstimate") -> list[str]:
-    return [method for method in result.methods if method.startswith(("fsim", "hsim"))]
+def quoted_posterior(result: "AccuracyEstimate") -> str:
+    """The calibrated one if it ran, or else the ideal one, or else nothing."""
+    return next((method for method in POSTERIORS if method in result.methods), "")
 
 
 def _figure(value: float, measure: str = "") -> str:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
+from resim_dask.report.estimate_content import POSTERIORS, quoted_posterior
 from resim_dask.report.page import Section, from_template
 from resim_dask.wording import counted
 
@@ -75,7 +76,7 @@ def methods(result: "AccuracyEstimate") -> Section:
 
 def _data(result: "AccuracyEstimate") -> list[str]:
     used, kinds = result.settings, Counter(result.kinds.values())
-    source = f" from {data_name(result)}" * (used["data"] != "given")
+    source = "" if used["data"] == "given" else f" from {data_name(result)}"
     sorts = ", ".join(
         f"{n:,} {kind}" if len(kinds) > 1 else f"all {kind}" for kind, n in kinds.items()
     )
@@ -109,7 +110,8 @@ def _learning(result: "AccuracyEstimate") -> list[str]:
         said = [f"A {graph} was learned by {learner}."]
     else:
         said = [f"A {graph} was given{_file(used['graph'])}."]
-        said += [f"Graphs were relearned by {learner}."] * bool(used["iterations"])
+        if used["iterations"]:
+            said.append(f"Graphs were relearned by {learner}.")
     if used["knowledge"]:
         bound = "edges" if used["graph"] == "learned" else "graphs used to judge the given one"
         said.append(f"Background knowledge{_file(used['knowledge'])} constrained the {bound}.")
@@ -117,24 +119,24 @@ def _learning(result: "AccuracyEstimate") -> list[str]:
 
 
 def _judging(result: "AccuracyEstimate") -> list[str]:
-    said, chosen = [], {method["name"]: method for method in result.settings["methods"]}
+    said = []
     if result.draws is not None:
-        quoted = "posterior" if "posterior" in chosen else "posterior-ideal"
-        assumes = ", which assumes no hidden cause, independent rows and exact measurement"
+        named = quoted = quoted_posterior(result)
+        if quoted == "posterior-ideal":
+            named += ", which assumes no hidden cause, independent rows and exact measurement"
         said.append(
             f"We estimated the graph's accuracy by scoring it against {len(result.draws):,} graphs "
-            "drawn from a Bayesian posterior "
-            f"(the method {quoted}{assumes * (quoted != 'posterior')})."
+            f"drawn from a Bayesian posterior (the method {named})."
         )
         said += _figures(result, quoted)
     again = [
         _RELEARNING.get(method["name"], method["name"]) + _options(method)
         for method in result.settings["methods"]
-        if not method["name"].startswith("posterior")
+        if method["name"] not in POSTERIORS
     ]
     if again:
         iterations = counted(result.settings["iterations"], "iteration")
-        each = " each" * (len(again) > 1)
+        each = " each" if len(again) > 1 else ""
         said.append(f"The graph was checked in {iterations}{each} of {' and of '.join(again)}.")
     if result.causes:
         said.append(
@@ -164,7 +166,7 @@ def _figures(result: "AccuracyEstimate", method: str) -> list[str]:
         for measure, value, low, high in scores.filter(list(measures), axis=0).itertuples()
     ]
     said = f"The estimates, with 90% intervals, were: {', '.join(figures)}."
-    return [said] * bool(figures and len(result.edges))
+    return [said] if figures and len(result.edges) else []
 
 
 def _software(result: "AccuracyEstimate") -> str:
@@ -181,8 +183,8 @@ def _options(settings: dict[str, Any]) -> str:
         for key, value in settings.items()
         if key != "name"
     ]
-    return f" with {', '.join(said)}" * bool(said)
+    return f" with {', '.join(said)}" if said else ""
 
 
 def _file(source: str) -> str:
-    return f" in {PurePath(source).name}" * (source != "given")
+    return "" if source == "given" else f" in {PurePath(source).name}"

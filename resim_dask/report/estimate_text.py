@@ -15,16 +15,16 @@ MOST_EDGES = 40
 
 def estimate_text(result: "AccuracyEstimate", notes: bool = True) -> str:
     """Checks that found nothing are left to the page."""
-    curved = result.linearity is not None and result.linearity["rejected"].any()
-    sections = [
-        *content.causes(result),
-        content.accuracy(result),
-        *[content.edges(result, MOST_EDGES)] * (not result.edges.empty),
-        *content.missed(result, MOST_EDGES // 4) * (not result.missed.empty),
-        *[content.linearity(result)] * bool(curved),
-        *content.curve(result),
-        *content.notes(result) * notes,
-    ]
+    sections = [*content.causes(result), content.accuracy(result)]
+    if not result.edges.empty:
+        sections.append(content.edges(result, MOST_EDGES))
+    if not result.missed.empty:
+        sections += content.missed(result, MOST_EDGES // 4)
+    if result.linearity is not None and result.linearity["rejected"].any():
+        sections.append(content.linearity(result))
+    sections += content.curve(result)
+    if notes:
+        sections += content.notes(result)
     blocks = [content.lead(result), *([title, *parts] for title, parts in sections)]
     return "\n\n".join(
         "\n".join(map(_plain, each)) for each in [*blocks, [content.settings(result)]]

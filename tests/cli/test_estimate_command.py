@@ -88,6 +88,10 @@ def test_saved_graphs_can_be_given_back(resim, tmp_path):
         (["t.csv", "--kind", "a=rank"], "continuous"),
         (["t.csv", "--cause", "a", "z"], "'z', which is not a column"),
         (["t.csv", *QUICK, "--cause", "a", "b"], "add --method posterior"),
+        (["t.csv", "--cause", "a", "a"], "both the cause and the effect"),
+        (["t.csv", "--exclude", "a", "--cause", "a", "b"], "--exclude leaves out"),
+        (["t.csv", "--method", "posterior", "--cluster", "absent.yaml"], "posterior has none"),
+        (["t.csv", "--curve", "1000000000"], "--curve simulates"),
         (["t.csv", "--learner", "fgs"], "did you mean 'fges'"),
         (["t.csv", "--penalty", "0"], "penalty"),
         (["t.csv", "--max-degree", "lots"], "max_degree"),
@@ -122,15 +126,15 @@ def test_a_local_module_runs_on_worker_processes_and_its_prints_spoil_no_json(re
     assert json.loads(spread.stdout) == json.loads(resim(*arguments, "1")[1])
 
 
-def test_resimulation_imports_nothing_heavy(resim):
+def test_an_estimate_from_the_cache_imports_nothing_heavy(resim):
     heavy = "scipy.stats sklearn dask distributed holoviews networkx causallearn xarray"
+    heavy += " scipy.linalg jinja2 rich filelock"
+    assert resim("t.csv")[0] == 0
     code = (
         "import sys; from resim_dask.cli import app; app(sys.argv[1:], standalone_mode=False); "
         f"sys.exit(' '.join(set({heavy.split()}) & set(sys.modules)) or 0)"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", code, "estimate", "t.csv", *QUICK], capture_output=True
-    )
+    done = subprocess.run([sys.executable, "-c", code, "estimate", "t.csv"], capture_output=True)
     assert done.returncode == 0, done.stderr
 
 
