@@ -10,7 +10,7 @@ from pydantic import Field
 
 from resim_dask.api.beliefs import Beliefs, posterior_method
 from resim_dask.api.inputs import prepare, several
-from resim_dask.api.rehearsal import rehearsing, stages_ahead
+from resim_dask.api.rehearsal import Rehearsal
 from resim_dask.data.build import MAX_CELLS
 from resim_dask.data.dataset import Dataset
 from resim_dask.errors import InputError
@@ -70,7 +70,8 @@ def accuracy_curve(
     sample, constraints, _ = prepare(data, knowledge, exclude, drop_missing, kinds, missing, group)
     ready = make_learner(settings, Problem(sample.columns, sample.size, constraints), function)
     curve = Curve(sample, ready, function, asked)
-    with rehearsing(stages_ahead(sample, posterior=True)):
+    with Rehearsal() as rehearsal:
+        rehearsal.expect(sample)
         learned, _ = first_graph(ready, sample)
         belief = Beliefs(sample, constraints, seed).of(how)
     work = curve.work(belief, iterations, seed)
@@ -90,8 +91,8 @@ class Curve:
     ) -> None:
         if max(sizes) > (most := MAX_CELLS // len(data.names)):
             raise InputError(
-                f"--curve simulates whole tables, so its limit for {len(data.names):,} variables is "
-                f"{most:,} rows; ask for fewer than {max(sizes):,}"
+                f"--curve simulates whole tables, so its limit for {len(data.names):,} variables "
+                f"is {most:,} rows; ask for fewer than {max(sizes):,}"
             )
         self.data, self.sizes = data, sorted({*sizes, data.size})
         others = set(sizes) - {data.size}

@@ -13,7 +13,7 @@ from resim_dask.api import remarks
 from resim_dask.api.beliefs import Beliefs
 from resim_dask.api.curve import ITERATIONS, Curve, check_sizes
 from resim_dask.api.inputs import prepare, several
-from resim_dask.api.rehearsal import rehearsing, stages_ahead
+from resim_dask.api.rehearsal import Rehearsal
 from resim_dask.data.advice import advise
 from resim_dask.data.choices import Choices, as_choices
 from resim_dask.data.dataset import Dataset
@@ -105,23 +105,22 @@ def estimate_accuracy(
         )
     exclude = as_names(exclude)
     choices = as_choices(drop_missing, kinds=kinds, missing=missing, group=group)
-    sample, constraints, said = prepare(
-        data, knowledge, exclude, drop_missing, kinds, missing, group
-    )
-    notes, variables = [*said, *advise(sample)], len(sample.names)
-    able = partial(_that_can_run, chosen=methods is not None, notes=notes)
-    estimators = able(estimators, lambda method: method.check(variables))
-    ready = make_learner(settings, Problem(sample.columns, sample.size, constraints), function)
-    predictor = Curve(sample, ready, function, sizes) if sizes else None
-
-    def announce(text: str) -> None:
-        if progress and variables >= _MANY_VARIABLES:
-            note(text)
-
-    resimulates = any(method.iterates for method in estimators)
     believes = bool(sizes) or not all(method.iterates for method in estimators)
-    stages = stages_ahead(sample, believes, resimulates)
-    with using_threads(run.workers), rehearsing(stages, progress):
+    with using_threads(run.workers), Rehearsal(believes, progress) as rehearsal:
+        sample, constraints, said = prepare(
+            data, knowledge, exclude, drop_missing, kinds, missing, group
+        )
+        rehearsal.expect(sample, resimulation=any(method.iterates for method in estimators))
+        notes, variables = [*said, *advise(sample)], len(sample.names)
+        able = partial(_that_can_run, chosen=methods is not None, notes=notes)
+        estimators = able(estimators, lambda method: method.check(variables))
+        ready = make_learner(settings, Problem(sample.columns, sample.size, constraints), function)
+        predictor = Curve(sample, ready, function, sizes) if sizes else None
+
+        def announce(text: str) -> None:
+            if progress and variables >= _MANY_VARIABLES:
+                note(text)
+
         announce(f"Learning the graph of {variables:,} variables…")
         judged, repairs = (
             first_graph(ready, sample) if graph is None else _given(graph, ready, sample)

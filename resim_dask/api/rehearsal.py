@@ -4,12 +4,13 @@ Other processes rehearse those stages on a toy table, which leaves their kernels
 result depends on them: whatever they have not begun, this process compiles as usual.
 """
 
+import gc
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
+from typing import Self
 
 import numpy as np
 from numba.core import event
@@ -30,53 +31,67 @@ _LINE_SECONDS = 2
 _SEED, _FREE = np.random.SeedSequence(0), Constraints.none(3)
 
 
-def stages_ahead(data: Dataset, posterior: bool, resimulation: bool = False) -> list[str]:
-    """Those that come after a first search of this table, in the order in which they are needed."""
-    plain = data.is_continuous and data.observed is None
-    wanted = {
-        "posterior": posterior,
-        "discrete": posterior and not data.is_continuous,
-        "second-opinion": posterior and not plain,
-        "resimulation": resimulation and plain,
-    }
-    return [stage for stage in wanted if wanted[stage]]
+class Rehearsal(event.Listener):
+    """A context in which nothing starts unless a kernel turns out to be missing."""
 
-
-@contextmanager
-def rehearsing(stages: list[str], progress: bool = False) -> Iterator[None]:
-    """Nothing starts unless a kernel turns out to be missing."""
-    with ExitStack() as children:
-        listener = _Misses(stages, progress, children)
-        with event.install_listener(kernel_cache.MISSED, listener):
-            yield
-
-
-class _Misses(event.Listener):
-    def __init__(self, stages: list[str], progress: bool, children: ExitStack) -> None:
-        self.stages, self.progress, self.children = stages, progress, children
+    def __init__(self, posterior: bool = True, progress: bool = False) -> None:
+        self.posterior, self.progress, self.missed = posterior, progress, False
+        self.waiting = ["posterior"] if posterior else []
+        self.children: list[subprocess.Popen[bytes]] = []
         self.started = self.shown = time.monotonic()
 
-    def on_start(self, missed: event.Event) -> None:
-        stages, self.stages = self.stages, []
-        spare = min(cores() - 1, len(stages)) if kernel_cache.folder() else 0
-        for first in range(spare):
-            self._start_child(stages[first::spare])
+    def __enter__(self) -> Self:
+        self.spare_cores, self.exits = cores() - 1, ExitStack()
+        self.exits.enter_context(event.install_listener(kernel_cache.MISSED, self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.exits.close()
+
+    def expect(self, data: Dataset, resimulation: bool = False) -> None:
+        """Add the stages that this table needs after its first search."""
+        plain = data.is_continuous and data.observed is None
+        wanted = {
+            "discrete": self.posterior and not data.is_continuous,
+            "second-opinion": self.posterior and not plain,
+            "resimulation": resimulation and plain,
+        }
+        self.waiting += [stage for stage in wanted if wanted[stage]]
+        if self.missed:
+            self._hand_out()
+
+    def on_start(self, miss: event.Event) -> None:
+        self.missed = True
+        self._hand_out()
         if self.progress and (now := time.monotonic()) > self.shown + _LINE_SECONDS:
-            module, self.shown = missed.data.removeprefix("resim_dask."), now
+            module, self.shown = miss.data.removeprefix("resim_dask."), now
             note(f"resim: compiling {module} ({now - self.started:.0f} s so far)")
 
-    def on_end(self, missed: event.Event) -> None:
+    def on_end(self, miss: event.Event) -> None:
         pass
 
-    def _start_child(self, stages: list[str]) -> None:
-        command, quiet = [sys.executable, "-P", "-m", __name__, *stages], subprocess.DEVNULL
-        same_code = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        with suppress(OSError):
-            child = subprocess.Popen(
-                command, stdin=quiet, stdout=quiet, stderr=quiet, env=same_code
-            )
-            self.children.enter_context(child)
-            self.children.callback(child.kill)
+    def _hand_out(self) -> None:
+        """To the children in turn."""
+        while self.waiting and self.spare_cores and kernel_cache.folder():
+            stage = self.waiting.pop(0)
+            with suppress(OSError):
+                full = len(self.children) == self.spare_cores
+                self.children.append(child := self.children.pop(0) if full else self._start_child())
+                assert child.stdin
+                child.stdin.write(f"{stage}\n".encode())
+
+    def _start_child(self) -> "subprocess.Popen[bytes]":
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        )
+        self.exits.enter_context(child)
+        self.exits.callback(child.kill)
+        return child
 
 
 def _toy(discrete: bool = False) -> Dataset:
@@ -101,5 +116,6 @@ STAGES = {
 }
 
 if __name__ == "__main__":
-    for stage in sys.argv[1:]:
-        STAGES[stage]()
+    gc.freeze()
+    for line in sys.stdin:
+        STAGES[line.strip()]()

@@ -16,7 +16,7 @@ from pydantic import Field
 
 from resim_dask.api.beliefs import Beliefs, posterior_method
 from resim_dask.api.inputs import prepare, several
-from resim_dask.api.rehearsal import rehearsing, stages_ahead
+from resim_dask.api.rehearsal import Rehearsal
 from resim_dask.api.remarks import nothing_to_find
 from resim_dask.data.advice import advise
 from resim_dask.data.dataset import Dataset
@@ -119,7 +119,8 @@ def tune_learner(
         raise InputError("none of these learners takes a penalty; leave the penalties out")
     work = Work("tune", partial(_learn, sample, candidates), len(candidates), _joined)
     on_threads = all(each.compiled or each.settings.name == "posterior" for each in candidates)
-    with rehearsing(stages_ahead(sample, posterior=True)):
+    with Rehearsal() as rehearsal:
+        rehearsal.expect(sample)
         (learned,) = spread([work], compiled=on_threads and sample.observed is None, progress=False)
         belief = Beliefs(sample, constraints, search.seed).of(how)
     graphs, repairs = zip(*learned, strict=True)

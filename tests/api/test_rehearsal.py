@@ -12,12 +12,13 @@ from resim_dask.threads import using_threads
 
 @pytest.fixture
 def children(monkeypatch):
-    """Each rehearsal's stages, and a process that sleeps in its place."""
+    """Processes that repeat the stages given to them, and then sleep."""
     started, popen = [], subprocess.Popen
+    echo = "import os, time\nwhile said := os.read(0, 99): os.write(1, said)\ntime.sleep(60)"
 
-    def start(command, **options):
-        started.append((command[4:], popen([sys.executable, "-c", "import time; time.sleep(60)"])))
-        return started[-1][1]
+    def start(_, **options):
+        started.append(popen([sys.executable, "-c", echo], **options | {"stdout": subprocess.PIPE}))
+        return started[-1]
 
     monkeypatch.setattr(subprocess, "Popen", start)
     return started
@@ -25,21 +26,30 @@ def children(monkeypatch):
 
 @pytest.mark.parametrize(
     ("cores", "misses", "shares"),
-    [(2, 2, [["a", "b", "c"]]), (3, 1, [["a", "c"], ["b"]]), (1, 1, []), (8, 0, [])],
+    [
+        (2, 2, ["posterior discrete second-opinion"]),
+        (3, 1, ["posterior second-opinion", "discrete"]),
+        (1, 1, []),
+        (8, 0, []),
+    ],
 )
 def test_spare_cores_share_the_stages_and_stop_with_the_call(children, cores, misses, shares):
-    with pytest.raises(KeyboardInterrupt), using_threads(cores), rehearsal.rehearsing([*"abc"]):
+    with pytest.raises(KeyboardInterrupt), using_threads(cores), rehearsal.Rehearsal() as ahead:
         for _ in range(misses):
             event.start_event(kernel_cache.MISSED, "resim_dask.scores")
+        ahead.expect(rehearsal._toy(discrete=True))
+        for child, share in zip(children, shares, strict=True):
+            assert [
+                child.stdout.readline().decode().strip() for _ in share.split()
+            ] == share.split()
         raise KeyboardInterrupt
-    assert [stages for stages, _ in children] == shares
-    assert all(child.returncode for _, child in children)
+    assert all(child.returncode for child in children)
 
 
 @pytest.mark.parametrize("shown", [True, False])
 def test_progress_names_what_is_being_compiled(shown, monkeypatch, capsys):
     monkeypatch.setattr(rehearsal, "_LINE_SECONDS", -1)
-    with rehearsal.rehearsing([], shown):
+    with rehearsal.Rehearsal(posterior=False, progress=shown):
         event.start_event(kernel_cache.MISSED, "resim_dask.scores")
     assert capsys.readouterr().err == "resim: compiling scores (0 s so far)\n" * shown
 
