@@ -13,6 +13,7 @@ from benchmarks import peers
 from benchmarks.harness import Row, ratio, resim, seconds, within
 from resim_dask import accuracy_curve, estimate_accuracy
 from resim_dask.sources.families import draw, simulate
+from resim_dask.threads import using_threads
 
 TABLES = 5
 estimate = partial(estimate_accuracy, methods="posterior", progress=False)
@@ -51,8 +52,14 @@ def run() -> Iterator[Row]:
         data = draw(family, 30, 30, 5000, np.random.default_rng(7))[1]
         taken = once(partial(estimate_accuracy, progress=False), data)
         yield within(f"Default estimate, {family}, 5,000 × 30", taken)
-    for rows, variables in ((1_000_000, 30), (1000, 500)):
+    estimate(table("linear", 100, 70))
+    for rows, variables, limit in ((1_000_000, 30, None), (1000, 500, 5), (1000, 1000, None)):
         taken = once(estimate, table("linear", rows, variables))
-        yield within(f"One estimate, linear, {rows:,} × {variables}", taken)
+        yield within(f"One estimate, linear, {rows:,} × {variables:,}", taken, limit)
+    with using_threads(1):
+        yield within(
+            "One estimate, linear, 1,000 × 500, one core",
+            once(estimate, table("linear", 1000, 500)),
+        )
     taken = once(accuracy_curve, table("sine", 900, 20), [100, 1000, 10_000])
     yield within("Accuracy curve at 100, 1,000 and 10,000 rows, sine, 900 × 20", taken)

@@ -1,6 +1,6 @@
 """Run several chains within a budget of work, and pool their DAGs once they agree.
 
-A drawn DAG is packed as each variable's set of children.
+A drawn DAG is packed as each variable's set of children. A chain's height is its log posterior.
 """
 
 from itertools import compress
@@ -44,22 +44,22 @@ class Walker(NamedTuple):
 class _Leg(NamedTuple):
     # Step × chain: the DAG as sets of children, and its log posterior.
     children: np.ndarray
-    levels: np.ndarray
+    heights: np.ndarray
     # The work of one step of all the chains, and the steps that the next leg should have.
     pace: float
     next_count: int
 
 
 def search(walkers: list[Walker], start: Start, budget: float) -> np.ndarray:
-    """Anneal the chains towards good orders, sooner if sweeps are costly; returns their levels."""
+    """Anneal the chains towards good orders, sooner if sweeps are costly; returns heights."""
     before, done, sweeps, count, pace = _work(walkers), 0.0, 0, 1, 0.0
     while done < 1:
         ahead = np.arange(count)
         stages = np.maximum((sweeps + ahead) / start.sweeps, done + ahead * pace / budget)
-        _, levels, pace, count = _run_leg(walkers, start.coolness ** (1 - stages[stages < 1]), 1)
-        sweeps += len(levels)
+        _, heights, pace, count = _run_leg(walkers, start.first_beta ** (1 - stages[stages < 1]), 1)
+        sweeps += len(heights)
         done = max(sweeps / start.sweeps, (_work(walkers) - before) / budget)
-    return np.asarray(levels[-1])
+    return np.asarray(heights[-1])
 
 
 def run_chains(
@@ -71,8 +71,8 @@ def run_chains(
     for stride in _STRIDES:
         _search_all(walkers, start, behind, (budget - _work(walkers)) / 2)
         before = _work(walkers)
-        dags, levels = _draw(walkers, -(-draws // _CHAINS), stride, budget)
-        behind, spent = levels < levels.max() - _BEHIND, _work(walkers)
+        dags, heights = _draw(walkers, -(-draws // _CHAINS), stride, budget)
+        behind, spent = heights < heights.max() - _BEHIND, _work(walkers)
         if agreed := _agree(dags):
             break
         last = stride == _STRIDES[-1] or budget - spent < 2 * (spent - before)
@@ -101,17 +101,17 @@ def continue_chains(
 
 def _search_all(walkers: list[Walker], start: Start, behind: np.ndarray, budget: float) -> None:
     """Search with the chains that are behind, and again with any that end far below the best."""
-    before, levels = _work(walkers), np.full(len(walkers), np.nan)
+    before, heights = _work(walkers), np.full(len(walkers), np.nan)
     large = walkers[0].chain["nodes"] > _MANY_VARIABLES
     for _, chain in walkers[1::2]:
         chain["strict"] = large
     # In a large graph, a chain is behind for the faint edges that annealing adds. It sheds them
-    # only at a coolness of 1.
-    for own in (start, start._replace(coolness=1)) if large else (start,) * _ATTEMPTS:
+    # only when it does not anneal.
+    for own in (start, start._replace(first_beta=1)) if large else (start,) * _ATTEMPTS:
         if behind.any():
-            levels[behind] = search(list(compress(walkers, behind)), own, budget * behind.mean())
+            heights[behind] = search(list(compress(walkers, behind)), own, budget * behind.mean())
         # One state's log posterior is noisier than a mean, hence the wider margin.
-        behind = levels < np.fmax.reduce(levels) - 2 * _BEHIND
+        behind = heights < np.fmax.reduce(heights) - 2 * _BEHIND
         if _work(walkers) - before > budget / 2:
             break
     for _, chain in walkers:
@@ -131,24 +131,24 @@ def _draw(
         legs.append(leg := _run_leg(walkers, np.ones(count), 1 if over > 0 else stride))
         made, over = made + count, _work(walkers) - end
         count = max(min(leg.next_count, draws - made, int(-over / leg.pace)), 1)
-    levels = np.concatenate([leg.levels for leg in legs]).mean(axis=0)
-    return np.concatenate([leg.children for leg in legs]), levels
+    heights = np.concatenate([leg.heights for leg in legs]).mean(axis=0)
+    return np.concatenate([leg.children for leg in legs]), heights
 
 
-def _run_leg(walkers: list[Walker], cools: np.ndarray, stride: int) -> _Leg:
-    """A step of `stride` sweeps at each coolness, with the chains side by side.
+def _run_leg(walkers: list[Walker], betas: np.ndarray, stride: int) -> _Leg:
+    """A step of `stride` sweeps at each inverse temperature, with the chains side by side.
 
     They share their regressions only between legs, so no chain's work depends on the threads.
     """
-    before, steps, some = _work(walkers), len(cools), walkers[0].chain
+    before, steps, some = _work(walkers), len(betas), walkers[0].chain
     children = np.empty((len(walkers), steps, some["nodes"], some["words"]), np.int64)
-    levels = np.empty((len(walkers), steps))
-    on_threads(lambda own, *to: sweep(*own, cools, stride, *to), walkers, children, levels)
+    heights = np.empty((len(walkers), steps))
+    on_threads(lambda own, *to: sweep(*own, betas, stride, *to), walkers, children, heights)
     for target, _ in walkers:
         target.share()
     pace = (_work(walkers) - before) / steps
     next_count = max(min(int(_LEG * len(walkers) / pace), 4 * steps), 1)
-    return _Leg(children.swapaxes(0, 1), levels.T, pace, next_count)
+    return _Leg(children.swapaxes(0, 1), heights.T, pace, next_count)
 
 
 def _agree(dags: Bits) -> bool:

@@ -8,7 +8,8 @@ from resim_dask.data.dataset import Dataset
 from resim_dask.posterior.chains import Walker, search
 from resim_dask.posterior.design import MOST_INPUTS, Design, make_design
 from resim_dask.posterior.discrete import fit_discrete
-from resim_dask.posterior.regression import Fit, fit_parents, residuals_of
+from resim_dask.posterior.regression import fit_parents
+from resim_dask.posterior.ridge import Fit, residuals_of
 from resim_dask.posterior.starts import Start
 from resim_dask.posterior.state import dag_of
 from resim_dask.posterior.target import Target, new_target
@@ -76,10 +77,10 @@ def _pilot(design: Design, start: Start, rng: np.random.Generator, budget: float
     """One search with Gaussian noise, and another without if the residuals call for it."""
     target = new_target(design.with_traits(shaped=False), start.constraints)
     chain = start.chain(target, rng)
-    [level] = search([Walker(target, chain)], start, budget / 2)
+    [height] = search([Walker(target, chain)], start, budget / 2)
     if _shape_gains(design, target.fit, dag_of(chain)).sum() > 0:
         target = new_target(design, start.constraints)
-        [level] = search([Walker(target, chain)], start, budget / 2)
+        [height] = search([Walker(target, chain)], start, budget / 2)
     dag = dag_of(chain)
     # No noise shape fits a very skewed column, and its edges must not be credited with the rest.
     lines = design.columns[:: design.width][np.flatnonzero(design.traits["shaped"])]
@@ -87,7 +88,7 @@ def _pilot(design: Design, start: Start, rng: np.random.Generator, budget: float
         _shape_gains(design, target.fit, np.zeros_like(dag)),
         design.rows * (_negentropy(lines) - _ENTROPY_SLACK),
     )
-    return _Pilot(target, dag, level - max(alone.sum(), 0))
+    return _Pilot(target, dag, height - max(alone.sum(), 0))
 
 
 def _shape_gains(design: Design, fit: Fit, dag: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from resim_dask.threads import on_threads
 _MOST_COLUMNS = 3_300
 # Its rows that one thread makes.
 _BLOCK = 160
-MAX_VARIABLES = 500
+MAX_VARIABLES = 1_000
 # Products add a column for every pair of inputs.
 MOST_INPUTS = 60
 _INPUTS_PER_CATEGORICAL = 3

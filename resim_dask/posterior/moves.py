@@ -20,27 +20,27 @@ _BOTH, _NOT_FIRST, _NOT_SECOND = 0, 1, 2
 def sweep(
     target: Target,
     chain: Chain,
-    cools: np.ndarray,
+    betas: np.ndarray,
     stride: int,
     children: np.ndarray,
-    levels: np.ndarray,
+    heights: np.ndarray,
 ) -> None:
-    """At each coolness, make `stride` sweeps and write down the DAG and its log posterior.
+    """At each inverse temperature β, make `stride` sweeps and note the DAG and its log posterior.
 
-    A sweep moves every node, then the slab. At a coolness of 1 every move keeps the posterior.
-    Below it, reversals are accepted too readily, which lets a new chain search among orders.
+    A sweep moves every node, then the slab. At a β of 1 every move keeps the posterior. Below it,
+    reversals are accepted too readily, which lets a new chain search among orders.
     """
     turns = chain.nodes * (_LEAST_TURNS // chain.nodes or 1)
-    for number in range(len(cools) * stride):
+    for number in range(len(betas) * stride):
         at = number // stride
         for turn in range(turns):
             node = turn % chain.nodes
             _change_parents(target, chain, node)
             for _ in range(_REVERSALS):
-                _reverse(target, chain, node, cools[at])
+                _reverse(target, chain, node, betas[at])
                 _place(chain, node)
         target.fit.work += turns * 500 * target.prior.listed
-        levels[at] = _draw_slab(target, chain)
+        heights[at] = _draw_slab(target, chain)
         for node in range(chain.nodes):
             for word in range(chain.words):
                 children[at, node, word] = chain.children[node, word]
@@ -60,13 +60,13 @@ def _accept(chain: Chain, log_ratio: float) -> bool:
 @step
 def _draw_slab(target: Target, chain: Chain) -> float:
     """A Gibbs draw, by the Gumbel maximum. Returns the log posterior of the new state."""
-    level, by_slab = target.prior.by_edges[chain.edges], target.memory.by_slab
+    height, by_slab = target.prior.by_edges[chain.edges], target.memory.by_slab
     for slab in range(SLABS):
         by_slab[slab] = 0.0
     for node in range(chain.nodes):
         score(target, chain, node)
         made = regression_of(target.memory, chain, node)
-        level += made.evidence
+        height += made.evidence
         for own in range(chain.degree[node]):
             for slab in range(SLABS):
                 by_slab[slab] += target.prior.effect_weights[chain.strict, slab, made.effects[own]]
@@ -75,7 +75,7 @@ def _draw_slab(target: Target, chain: Chain) -> float:
         drawn = by_slab[slab] - np.log(-np.log(uniform(chain)))
         if drawn > best:
             best, chain.slab = drawn, slab
-    return float(level + by_slab[chain.slab])
+    return float(height + by_slab[chain.slab])
 
 
 @step
@@ -136,7 +136,7 @@ def _place(chain: Chain, node: int) -> None:
 
 
 @step
-def _reverse(target: Target, chain: Chain, node: int, cool: float) -> None:
+def _reverse(target: Target, chain: Chain, node: int, beta: float) -> None:
     """Turn the edge to the node's first child or from its last parent, and deal out their parents.
 
     Every other parent of either stays a parent of at least one. The node's own place is summed
@@ -159,7 +159,7 @@ def _reverse(target: Target, chain: Chain, node: int, cool: float) -> None:
     toggle(chain, first, second)
     turned = _deal(target, chain, first, second, count, True)
     new_low, new_high = _window(chain, node)
-    if _accept(chain, cool * (turned - before + np.log((new_high - new_low) / (high - low)))):
+    if _accept(chain, beta * (turned - before + np.log((new_high - new_low) / (high - low)))):
         return
     toggle(chain, first, second)
     toggle(chain, second, first)

@@ -1,9 +1,4 @@
-"""The evidence for one variable's parents: an additive regression, from the Gram matrix alone.
-
-Each parent has a line, and may have a curve made of bands. A band's coefficients are normal, with
-a variance that is fitted to the data, so the fit is a ridge regression. The product of two inputs
-is a band of one column; a parent is one input, or a few if it is categorical.
-"""
+"""The evidence for a continuous variable's parents: the best of its lines, curves and noises."""
 
 from typing import Any
 
@@ -11,80 +6,30 @@ import numpy as np
 
 from resim_dask.jit import inline, kernel, step
 from resim_dask.models.linear_algebra import add_scaled, dot
-from resim_dask.posterior.basis import BAND_ENDS
 from resim_dask.posterior.by_address import call_at
-from resim_dask.posterior.design import Design, record
-from resim_dask.posterior.groups import groups_record, write_codes
-from resim_dask.posterior.noise import KNOTS, SHAPES, log_densities, noise_gain
+from resim_dask.posterior.design import Design
+from resim_dask.posterior.noise import noise_gain
 from resim_dask.posterior.priors import effect_bin, faintness
-
-MOST_PARENTS = 48
-# The shape of the noise is judged on no more rows than this.
-SHAPE_ROWS = 5_000
-_MOST_COLUMNS = 152
-_BANDS = len(BAND_ENDS) - 1
-# Minus the log prior of bending an edge at all, and of each band with its unknown variance.
-_CURVE_COST = 1.0
-_BAND_COST = 1.5
-_PRODUCT_COST = 3.0
-_REFITS = 6
-_LENIENCE = 2.0
-_TINY = 1e-12
-
-
-Fit = Any
-_FIT = record(
-    [
-        # The child's column in the design; the numbers of parents and of columns in use.
-        ("target", np.int64),
-        ("count", np.int64),
-        ("used", np.int64),
-        # The penalised residual sum of squares, and the degrees of freedom that the bands take.
-        ("left", np.float64),
-        ("spent", np.float64),
-        ("evidence", np.float64),
-        ("parents", np.int64, MOST_PARENTS),
-        # The parents' inputs to products: how many, each one's number, and its place in `parents`.
-        ("input_count", np.int64),
-        ("inputs", np.int64, MOST_PARENTS),
-        ("owners", np.int64, MOST_PARENTS),
-        # [parent, band]: the variance of a coefficient over that of the noise; 0 if not in use.
-        # After the bands comes [input, earlier input], for their product.
-        ("amplitudes", np.float64, (MOST_PARENTS, _BANDS + MOST_PARENTS)),
-        ("best_amplitudes", np.float64, (MOST_PARENTS, _BANDS + MOST_PARENTS)),
-        # Per column, bands first and lines last: its place in the design, its ridge, its row of
-        # the upper Cholesky factor (the child is one more column), and its coefficient.
-        ("chosen", np.int64, _MOST_COLUMNS),
-        ("ridge", np.float64, _MOST_COLUMNS),
-        ("factor", np.float64, (_MOST_COLUMNS, _MOST_COLUMNS)),
-        ("coefficients", np.float64, _MOST_COLUMNS),
-        ("spare", np.float64, max(_MOST_COLUMNS, KNOTS)),
-        ("noise_shapes", np.float64, (SHAPES, KNOTS)),
-        ("residuals", np.float32, SHAPE_ROWS),
-        ("groups", groups_record(SHAPE_ROWS)),
-        # A running count of multiplications, roughly: a measure of time that is repeatable.
-        ("work", np.int64),
-    ]
+from resim_dask.posterior.ridge import (
+    BANDS,
+    MOST_COLUMNS,
+    MOST_PARENTS,
+    PRODUCT_COST,
+    Fit,
+    band_cost,
+    band_of,
+    fit_ridge,
+    product_of,
 )
 
-
-def new_fit(design: Design) -> Fit:
-    fit = np.zeros(1, _FIT)[0]
-    fit["noise_shapes"][:] = log_densities()
-    write_codes(design, fit["groups"])
-    return fit
+_REFITS = 6
+_LENIENCE = 2.0
 
 
 def fit_parents(design: Design, fit: Fit, dag: np.ndarray, child: int) -> float:
     """The log evidence for the child's parents in a DAG, with nothing for their effects' prior."""
     regress(design, fit, child, np.flatnonzero(dag[:, child]), np.empty(MOST_PARENTS, np.uint8))
     return float(fit["evidence"])
-
-
-def residuals_of(design: Design, fit: Fit) -> np.ndarray:
-    used = fit["used"]
-    fitted = fit["coefficients"][:used] @ design.columns[fit["chosen"][:used]]
-    return np.asarray(design.columns[fit["target"]] - fitted)
 
 
 @kernel
@@ -100,8 +45,8 @@ def regress(
 
 @step
 def _best_fit(design: Design, fit: Fit) -> float:
-    _fill(fit.amplitudes, fit.best_amplitudes, fit, 0.0)
-    straight = _evidence(design, fit)
+    _copy_amplitudes(fit.amplitudes, fit.best_amplitudes, fit, 0.0)
+    straight = fit_ridge(design, fit)
     with_noise = straight + _noise_gain(design, fit)
     if design.width == 1 and not fit.input_count:
         return with_noise
@@ -111,8 +56,8 @@ def _best_fit(design: Design, fit: Fit) -> float:
         if curved > with_noise:
             return curved
     if fit.used > fit.count:
-        _fill(fit.amplitudes, fit.best_amplitudes, fit, 0.0)
-        _evidence(design, fit)
+        _copy_amplitudes(fit.amplitudes, fit.best_amplitudes, fit, 0.0)
+        fit_ridge(design, fit)
     return with_noise
 
 
@@ -136,104 +81,24 @@ def _bend(design: Design, fit: Fit, straight: float) -> float:
     for refit in range(_REFITS):
         if not _refit_amplitudes(design, fit, lenience):
             break
-        previous, latest = latest, _evidence(design, fit)
+        previous, latest = latest, fit_ridge(design, fit)
         if latest > best:
             best = latest
-            _fill(fit.best_amplitudes, fit.amplitudes, fit, 1.0)
+            _copy_amplitudes(fit.best_amplitudes, fit.amplitudes, fit, 1.0)
         if not lenience and latest < previous + 1:
             break
         lenience = _LENIENCE * (refit == 0 and latest > previous)
     if best > max(latest, straight):
-        _fill(fit.amplitudes, fit.best_amplitudes, fit, 1.0)
-        _evidence(design, fit)
+        _copy_amplitudes(fit.amplitudes, fit.best_amplitudes, fit, 1.0)
+        fit_ridge(design, fit)
     return best
 
 
 @step
-def _fill(into: np.ndarray, source: np.ndarray, fit: Fit, weight: float) -> None:
+def _copy_amplitudes(into: np.ndarray, source: np.ndarray, fit: Fit, weight: float) -> None:
     for own in range(max(fit.count, fit.input_count)):
-        for band in range(_BANDS + own):
+        for band in range(BANDS + own):
             into[own, band] = weight * source[own, band]
-
-
-@inline
-def _band(design: Design, parent: int, band: int) -> tuple[int, int]:
-    usable = design.traits[parent].usable
-    return min(BAND_ENDS[band], usable), min(BAND_ENDS[band + 1], usable)
-
-
-@inline
-def _band_cost(design: Design, parent: int, band: int) -> float:
-    """Nothing favours a line among the effects of categories."""
-    return 0.0 if design.traits[parent].categorical else _BAND_COST + _CURVE_COST * (band == 0)
-
-
-@inline
-def _product(design: Design, fit: Fit, later: int, earlier: int) -> int:
-    high, low = fit.inputs[later], fit.inputs[earlier]
-    return int(len(design.traits) * design.width + high * (high - 1) // 2 + low)
-
-
-@step
-def _evidence(design: Design, fit: Fit) -> float:
-    """Fit with the current amplitudes."""
-    used, cost, fit.spent = 0, 0.0, 0.0
-    for own in range(fit.count):
-        for band in range(_BANDS):
-            amplitude = fit.amplitudes[own, band]
-            if amplitude > 0:
-                start, end = _band(design, fit.parents[own], band)
-                for column in range(start, end):
-                    fit.chosen[used] = fit.parents[own] * design.width + column
-                    fit.ridge[used] = 1 / amplitude
-                    used += 1
-                fit.spent += (end - start) * amplitude / (1 + amplitude)
-                cost += _band_cost(design, fit.parents[own], band)
-    for own in range(fit.input_count):
-        for other in range(own):
-            if fit.amplitudes[own, _BANDS + other] > 0:
-                fit.chosen[used] = _product(design, fit, own, other)
-                fit.ridge[used] = 1 / fit.amplitudes[own, _BANDS + other]
-                used, cost = used + 1, cost + _PRODUCT_COST
-    for own in range(fit.count):
-        fit.chosen[used + own], fit.ridge[used + own] = fit.parents[own] * design.width, 0.0
-    fit.used = used + fit.count
-    _factorise(design.gram, fit)
-    for column in range(used):
-        cost += np.log(fit.factor[column, column] ** 2 / fit.ridge[column]) / 2
-    evidence: float = -(design.rows - 1) / 2 * np.log(fit.left) - cost
-    fit.work += 2000 + fit.used * (fit.used**2 // 6 + 100 * fit.count)
-    return evidence
-
-
-@step
-def _factorise(gram: np.ndarray, fit: Fit) -> None:
-    """Solve the ridge regression. A column that adds nothing gets a coefficient of 0."""
-    used, factor = fit.used, fit.factor
-    fit.chosen[used], left = fit.target, 1.0
-    for place in range(used):
-        row, products = factor[place, place : used + 1], gram[fit.chosen[place]]
-        for column in range(len(row)):
-            row[column] = products[fit.chosen[place + column]]
-        row[0] += fit.ridge[place]
-        # Four rows at a time: rows are so short that starting a loop is much of its cost.
-        for above in range(0, place - 3, 4):
-            a, b = factor[above, place:], factor[above + 1, place:]
-            c, d = factor[above + 2, place:], factor[above + 3, place:]
-            wa, wb, wc, wd = a[0], b[0], c[0], d[0]
-            for column in range(len(row)):
-                row[column] -= wa * a[column] + wb * b[column] + wc * c[column] + wd * d[column]
-        for above in range(place - place % 4, place):
-            add_scaled(row, -factor[above, place], factor[above, place:])
-        scale = 1 / np.sqrt(row[0]) if row[0] > 1e-10 else 0.0
-        for column in range(len(row)):
-            row[column] *= scale
-        row[0] = max(row[0], 1e-5)
-        left -= row[-1] ** 2
-    fit.left = max(left, _TINY)
-    for place in range(used - 1, -1, -1):
-        later = dot(factor[place, place + 1 : used], fit.coefficients[place + 1 :])
-        fit.coefficients[place] = (factor[place, used] - later) / factor[place, place]
 
 
 @step
@@ -242,48 +107,65 @@ def _refit_amplitudes(design: Design, fit: Fit, lenience: float) -> bool:
     noise = fit.left / (design.rows - 1 - fit.count)
     # Chance overlap with the other columns leaves each about this share of itself.
     own_share = max(1 - (fit.spent + fit.count) / design.rows, 0.25)
-    room, bent = _MOST_COLUMNS - 1 - fit.count, False
+    room, bent = MOST_COLUMNS - 1 - fit.count, False
     for own in range(fit.count):
         parent = fit.parents[own]
         first, alone = parent * design.width, fit.spare[: design.width]
-        for column in range(design.width):
-            alone[column] = design.gram[fit.target, first + column] / own_share
+        _overlap_with_residuals(design.gram, fit, first, alone, 1 / own_share)
         for term in range(fit.used):
-            chosen, coefficient = fit.chosen[term], fit.coefficients[term]
-            add_scaled(alone, -coefficient / own_share, design.gram[chosen, first:])
-            if first <= chosen < first + design.width:
-                alone[chosen - first] += coefficient
+            if first <= fit.chosen[term] < first + design.width:
+                alone[fit.chosen[term] - first] += fit.coefficients[term]
         gain, best, reach, columns = lenience, 0.0, 0, 0
-        for band in range(_BANDS):
-            start, end = _band(design, parent, band)
+        for band in range(BANDS):
+            start, end = band_of(design, parent, band)
             if start == end or end - 1 > room:
                 break
             ratio = dot(alone[start:end], alone[start:]) * own_share / (noise * (end - start))
             fit.amplitudes[own, band] = max(ratio - 1, 0.05) / own_share
-            gain -= _band_cost(design, parent, band)
+            gain -= band_cost(design, parent, band)
             if ratio > 1:
                 gain += (end - start) * (ratio - 1 - np.log(ratio)) / 2
             if gain > best:
                 best, reach, columns = gain, band + 1, end - 1
-        for band in range(reach, _BANDS):
+        for band in range(reach, BANDS):
             fit.amplitudes[own, band] = 0.0
         room, bent = room - columns, bent or reach > 0
     for own in range(fit.input_count):
         for other in range(own):
             if fit.owners[own] == fit.owners[other]:
                 continue
-            column = _product(design, fit, own, other)
+            column = product_of(design, fit, own, other)
             overlap = design.gram[column, fit.target]
             for term in range(fit.used):
                 chosen = fit.chosen[term]
                 shared = design.gram[column, chosen] - own_share * (chosen == column)
                 overlap -= fit.coefficients[term] * shared
             ratio = max(overlap**2 / (own_share * noise), 1.0)
-            wanted = room > 0 and (ratio - 1 - np.log(ratio)) / 2 > _PRODUCT_COST - lenience
-            fit.amplitudes[own, _BANDS + other] = wanted * (ratio - 1) / own_share
+            wanted = room > 0 and (ratio - 1 - np.log(ratio)) / 2 > PRODUCT_COST - lenience
+            fit.amplitudes[own, BANDS + other] = wanted * (ratio - 1) / own_share
             room, bent = room - wanted, bent or wanted
             fit.work += 10 * fit.used
     return bent
+
+
+@step
+def _overlap_with_residuals(
+    gram: np.ndarray, fit: Fit, first: int, into: np.ndarray, scale: float
+) -> None:
+    """Of the design's columns from `first` on."""
+    own, chosen, weights = gram[fit.target, first:], fit.chosen, fit.coefficients
+    for column in range(len(into)):
+        into[column] = scale * own[column]
+    for term in range(0, fit.used - 3, 4):
+        a, b = gram[chosen[term], first:], gram[chosen[term + 1], first:]
+        c, d = gram[chosen[term + 2], first:], gram[chosen[term + 3], first:]
+        wa, wb, wc, wd = weights[term], weights[term + 1], weights[term + 2], weights[term + 3]
+        for column in range(len(into)):
+            into[column] -= scale * (
+                wa * a[column] + wb * b[column] + wc * c[column] + wd * d[column]
+            )
+    for term in range(fit.used - fit.used % 4, fit.used):
+        add_scaled(into, -scale * weights[term], gram[chosen[term], first:])
 
 
 @step
@@ -340,6 +222,6 @@ def _multiplies(design: Design, fit: Fit, own: int, column: int) -> bool:
     """Whether the column is a product in which this parent has a part."""
     for later in range(fit.input_count * (column >= len(design.traits) * design.width)):
         for earlier in range(later):
-            if column == _product(design, fit, later, earlier):
+            if column == product_of(design, fit, later, earlier):
                 return bool(fit.owners[later] == own or fit.owners[earlier] == own)
     return False

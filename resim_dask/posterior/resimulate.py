@@ -9,7 +9,8 @@ from resim_dask.graphs.cpdag import topological_order
 from resim_dask.models.coded import encode
 from resim_dask.models.nodes import fit_node
 from resim_dask.models.structural import StructuralModel, assemble, draw
-from resim_dask.posterior.regression import fit_parents, new_fit, residuals_of
+from resim_dask.posterior.regression import fit_parents
+from resim_dask.posterior.ridge import new_fit, residuals_of
 from resim_dask.posterior.sampler import Posterior
 
 # Keeps resampled columns from being constant or exactly dependent in a small table.
@@ -74,7 +75,7 @@ class Simulator:
     def draw_table(self, model: Model, size: int, rng: np.random.Generator) -> Dataset:
         """A table with the user's columns, in their units, and with gaps like theirs."""
         # Each variable as the posterior's regressions see it, and as a structural model does.
-        lines, values = np.zeros((2, len(model.equations), size))
+        lines, values = (np.zeros((len(model.equations), size)) for _ in range(2))
         for child, equation in model.equations.items():
             if equation:
                 lines[child] = self._draw_line(equation, lines, rng)
@@ -86,9 +87,11 @@ class Simulator:
                 codes = self.coded.values[child, self.rising[child]].astype(np.int64)
                 by_code[codes] = self.observed[child]
                 lines[child] = by_code[values[child].astype(np.int64)]
-        if self.coded:
-            values = np.array([self.coded.decode(*each) for each in enumerate(values)])
-        rows = values[np.argsort(self.posterior.columns)].T
+        # A long table fills much of the memory, so the lines' room is used again.
+        rows = lines.T
+        for variable, column in enumerate(self.posterior.columns):
+            own = values[variable]
+            rows[:, column] = self.coded.decode(variable, own) if self.coded else own
         if self.data.observed is not None:
             rows[~rng.choice(self.data.observed, size)] = np.nan
         return self.data.with_rows(rows)

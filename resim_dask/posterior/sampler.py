@@ -13,14 +13,14 @@ from resim_dask.posterior.choice import choose_design
 from resim_dask.posterior.dependence import find_dependence
 from resim_dask.posterior.design import MAX_VARIABLES, Design
 from resim_dask.posterior.logistic import MOST_CASES
-from resim_dask.posterior.regression import SHAPE_ROWS
+from resim_dask.posterior.ridge import SHAPE_ROWS
 from resim_dask.posterior.starts import start_for
 from resim_dask.posterior.state import edges_in, unpacked
 from resim_dask.posterior.target import new_target, parent_limit
 from resim_dask.threads import on_threads, one_blas_thread
 
 DRAWS = 400
-# In multiplications, so that the draws never depend on the machine's speed: about a tenth of a
+# In multiplications, so that the draws never depend on the machine's speed: under a tenth of a
 # second. Only dense graphs use it up.
 _BUDGET_PER_VARIABLE = 3.5e8
 # Rows × columns of a design, past which it takes a sample of the rows.
@@ -51,7 +51,7 @@ class Posterior(NamedTuple):
 def check_variables(variables: int) -> None:
     if variables > MAX_VARIABLES:
         raise InputError(
-            f"the posterior takes at most {MAX_VARIABLES} variables, not {variables:,}; "
+            f"the posterior takes at most {MAX_VARIABLES:,} variables, not {variables:,}; "
             "keep those that matter, or use the methods fsim and hsim"
         )
 

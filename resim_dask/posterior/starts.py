@@ -21,7 +21,7 @@ class Start(NamedTuple):
     # A chain starts at one of its DAGs.
     graph: np.ndarray
     # The inverse temperature at which a search begins, and its length.
-    coolness: float = 0.05
+    first_beta: float = 0.05
     sweeps: int = 60
 
     def chain(self, target: Target, rng: np.random.Generator) -> Chain:

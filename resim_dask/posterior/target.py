@@ -8,7 +8,8 @@ from resim_dask.graphs.constraints import Constraints
 from resim_dask.jit import inline, step
 from resim_dask.posterior.by_address import address_of, call_at
 from resim_dask.posterior.design import MAX_VARIABLES, Design, record
-from resim_dask.posterior.discrete import Outcomes, new_outcomes, regress_discrete
+from resim_dask.posterior.discrete import regress_discrete
+from resim_dask.posterior.outcomes import Outcomes, new_outcomes
 from resim_dask.posterior.priors import (
     NO_EFFECT,
     SLABS,
@@ -16,7 +17,8 @@ from resim_dask.posterior.priors import (
     effect_weights,
     without_faint_edges,
 )
-from resim_dask.posterior.regression import MOST_PARENTS, Fit, new_fit, regress
+from resim_dask.posterior.regression import regress
+from resim_dask.posterior.ridge import MOST_PARENTS, Fit, new_fit
 from resim_dask.posterior.state import Chain, next_parent
 
 _MOST_FREE_PARENTS = 20

@@ -15,9 +15,11 @@ from resim_dask.jit import kernel
 from resim_dask.posterior import sample_dags
 from resim_dask.posterior.basis import BAND_ENDS
 from resim_dask.posterior.design import make_design
-from resim_dask.posterior.discrete import fit_discrete, new_outcomes
+from resim_dask.posterior.discrete import fit_discrete
+from resim_dask.posterior.outcomes import new_outcomes
 from resim_dask.posterior.priors import EFFECT_STEP, SLABS, edge_count_prior, effect_weights
-from resim_dask.posterior.regression import fit_parents, new_fit, residuals_of
+from resim_dask.posterior.regression import fit_parents
+from resim_dask.posterior.ridge import new_fit, residuals_of
 from resim_dask.posterior.state import new_chain
 from resim_dask.posterior.target import new_target, score
 from resim_dask.sources.families import draw, simulate

@@ -6,7 +6,8 @@ from resim_dask.data.dataset import Column, Dataset
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.posterior import sample_dags
 from resim_dask.posterior.design import make_design
-from resim_dask.posterior.regression import fit_parents, new_fit
+from resim_dask.posterior.regression import fit_parents
+from resim_dask.posterior.ridge import new_fit
 from resim_dask.sources.families import draw
 
 

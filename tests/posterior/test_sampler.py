@@ -181,7 +181,7 @@ def test_the_number_of_threads_changes_nothing_even_where_the_budget_decides(fam
 
 
 def test_refusals():
-    with pytest.raises(InputError, match="at most 500 variables, not 501"):
+    with pytest.raises(InputError, match="at most 1,000 variables, not 1,001"):
         posterior_of(from_rows(np.random.default_rng(0).normal(size=(5, MAX_VARIABLES + 1))))
     required = np.zeros((8, 8), bool)
     required[1:, 0] = True
