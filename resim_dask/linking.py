@@ -5,7 +5,8 @@ within every caller above it.
 """
 
 import pickle
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -34,11 +35,8 @@ class Library(JITCodeLibrary):
         self._link_callees(module)
         self._linking_libraries: list[Any] = []
         super()._optimize_functions(module)
-        # Tested once for an outer loop, two rows of a matrix seem to overlap, and the inner loop
-        # runs without vector instructions. An LLVM that lacks the option ignores it.
-        llvm.set_option("", "-hoist-runtime-checks=false")
-        super().finalize()
-        llvm.set_option("", "-hoist-runtime-checks=true")
+        with _overlap_tested_in_inner_loops():
+            super().finalize()
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -66,6 +64,21 @@ class Library(JITCodeLibrary):
             if each.name not in own:
                 # LLVM may then drop what nothing uses, down to the fields of an array passed.
                 each.linkage = "internal" if each.is_function else "linkonce_odr"
+
+
+@contextmanager
+def _overlap_tested_in_inner_loops() -> Iterator[None]:
+    """Tested once for an outer loop, two rows of a matrix seem to overlap, and the inner loop runs
+    without vector instructions."""
+    # Only where the option is known to exist: any other LLVM would take it for -h, and exit.
+    known = 20 <= llvm.llvm_version_info[0] <= 22
+    if known:
+        llvm.set_option("", "-hoist-runtime-checks=false")
+    try:
+        yield
+    finally:
+        if known:
+            llvm.set_option("", "-hoist-runtime-checks=true")
 
 
 def to_bytes(result: Any) -> bytes:
