@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resim_dask.data.dataset import Dataset
+from resim_dask.data.row_patterns import repeated_rows
 from resim_dask.realism import groups, series
 from resim_dask.realism.scales import normal_scores, standardised
 from resim_dask.wording import counted
@@ -13,8 +14,6 @@ from resim_dask.wording import counted
 _WILD, _MOST_WILD = 3.0, 0.025
 _LEAST_ROWS = 20
 _MOST_CELLS, _LEAST_ROWS_KEPT, _STRETCHES = 600_000, 5_000, 12
-# Rows count as repeated if chance would give fewer equal pairs than this.
-_CHANCE_PAIRS = 0.05
 
 
 class Rows(NamedTuple):
@@ -106,32 +105,7 @@ def _all_vary(data: Dataset, dropped: np.ndarray) -> bool:
 
 
 def _repeated(data: Dataset) -> np.ndarray:
-    """The later copies of rows, if values are so varied that chance makes no copies."""
-    assert data.rows is not None
-    copy, rows = np.zeros(data.size, np.bool_), np.nan_to_num(data.rows, nan=np.pi)
-    mixer = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) * 2 + 1
-    bits = np.ascontiguousarray(rows + 0.0).view(np.uint64)
-    keys = ((bits ^ (bits >> np.uint64(32))) * mixer).sum(axis=1)
-    _, first, copies = np.unique(keys, return_index=True, return_counts=True)
-    if len(first) > 0.98 * data.size or len(first) < _LEAST_ROWS:
-        return copy
-    ties = []
-    for column in rows[first].T:
-        counts = np.unique(column, return_counts=True)[1]
-        ties.append(counts @ (counts - 1) / len(first) ** 2)
-    # Related columns tie together, so only the most varied one counts in full.
-    ties.sort()
-    by_chance = ties[0] * np.prod(ties[1:]) ** 0.25 * len(first) ** 2 / 2
-    # A table that was stacked on itself shows in the counts, however few its values.
-    stacked = np.gcd.reduce(copies)
-    if (
-        by_chance < _CHANCE_PAIRS * np.count_nonzero(copies > 1)
-        and np.median(copies) * 10 > copies.max() / 3
-    ):
-        stacked = copies.max()
-    order = np.argsort(keys, kind="stable")
-    copy[order] = (np.arange(data.size) - np.repeat(copies.cumsum() - copies, copies)) % stacked > 0
-    return copy
+    return repeated_rows(np.asarray(data.rows))
 
 
 def _wild(data: Dataset) -> np.ndarray:

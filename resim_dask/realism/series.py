@@ -3,6 +3,7 @@
 import numpy as np
 
 from resim_dask.data.dataset import Dataset
+from resim_dask.data.row_patterns import sorting_keys
 from resim_dask.realism.groups import within_groups
 from resim_dask.realism.scales import Filtered, group_means, standardised
 
@@ -22,7 +23,7 @@ _MOST_JUMPS, _LEFT_BY_BATCHES = 10, 0.02
 def filtered(data: Dataset, scores: np.ndarray) -> Filtered | None:
     """Replace each continuous column by what the earlier rows do not predict of it."""
     assert data.rows is not None
-    keys = _sorting_keys(data)
+    keys = sorting_keys(data.rows, data.level_counts)
     left = _given_sorting(scores, data, keys)
     # Taking out a sorted table's drift leaves a false memory in long windows.
     sureness = np.sqrt(_dependence(left, _WINDOWS[:3] if keys else _WINDOWS) * data.size)
@@ -130,28 +131,6 @@ def _given_sorting(scores: np.ndarray, data: Dataset, keys: list[int]) -> np.nda
     if terms:
         left = _residual(left, np.hstack(terms))
     return np.asarray(left * ~np.isin(np.arange(len(data.names)), keys))
-
-
-def _sorting_keys(data: Dataset) -> list[int]:
-    """The column that the rows are sorted by, then the one that sorts its ties, and so on."""
-    assert data.rows is not None
-    steps, keys = np.diff(data.rows, axis=0), []
-    tied = np.ones(len(steps), np.bool_)
-    while tied.sum() >= _LEAST_TIES:
-        rises, falls = (steps[tied] > 0).sum(axis=0), (steps[tied] < 0).sum(axis=0)
-        found = (rises == 0) != (falls == 0)
-        # Labels may be sorted in any order: each then comes in one run.
-        runs = np.append(0, (~tied).cumsum())
-        for at in np.flatnonzero(
-            (rises + falls > 0) & (rises + falls < (runs[-1] + 1) * data.level_counts)
-        ):
-            kinds = len(np.unique(runs * data.level_counts[at] + data.rows[:, at]))
-            found[at] |= kinds == runs[-1] + 1 + rises[at] + falls[at]
-        if not found.any():
-            break
-        keys += np.flatnonzero(found).tolist()
-        tied &= ~(abs(steps[:, found]) > 0).any(axis=1)
-    return keys
 
 
 def _inflation(scores: np.ndarray, among: np.ndarray) -> np.ndarray:
