@@ -115,7 +115,8 @@ def make_design(data: Dataset, ranked: np.ndarray | bool = False, curved: bool =
     rows, levels = np.array(data.rows), data.level_counts
     traits["levels"], traits["ranked"] = levels, ranked & (levels == 0)
     traits["categorical"] = [column.kind == "categorical" for column in data.columns]
-    traits["shaped"] = [_is_continuous(column) for column in rows.T] & (levels == 0)
+    # Ties would pass for a sharp density, and make a variable look like a cause.
+    traits["shaped"] = [tie_share(column) < _TIES for column in rows.T] & (levels == 0)
     if traits["ranked"].any():
         rows[:, traits["ranked"]] = normal_scores(rows[:, traits["ranked"]])
     room = max(min(data.size / 3, _MOST_COLUMNS / variables), 1)
@@ -144,7 +145,7 @@ def _gram(columns: np.ndarray) -> np.ndarray:
     return gram
 
 
-def _is_continuous(column: np.ndarray) -> bool:
-    """Ties would pass for a sharp density, and make a variable look like a cause."""
-    counts = np.unique(column, return_counts=True)[1]
-    return bool(counts @ (counts - 1) < _TIES * len(column) ** 2)
+def tie_share(column: np.ndarray) -> float:
+    """About the chance that two observed values are equal."""
+    counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
+    return float(counts @ (counts - 1) / max(counts.sum(), 1) ** 2)

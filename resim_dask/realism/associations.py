@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from resim_dask.posterior.design import tie_share
 from resim_dask.realism.rows import Rows, excerpt
 from resim_dask.realism.scales import indicators, standardised
 from resim_dask.realism.series import lagged
@@ -85,7 +86,7 @@ def associate(rows: Rows, original: np.ndarray | None) -> Associations:
         *others,
         abs((squares * shapes).mean(axis=0)),
         np.log(np.maximum((squares**2).mean(axis=0), 1) / 3) * continuous,
-        np.array([_ties(column) for column in part[few].T]),
+        np.array([tie_share(column) for column in part[few].T]),
         1 - seen.mean(axis=0),
     )
 
@@ -103,11 +104,6 @@ def _correlation(scores: np.ndarray) -> np.ndarray:
     correlation = scores.T @ scores / len(scores)
     np.fill_diagonal(correlation, 1)
     return np.asarray(correlation)
-
-
-def _ties(column: np.ndarray) -> float:
-    counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
-    return float(counts @ (counts - 1) / max(counts.sum(), 1) ** 2)
 
 
 def _binned(

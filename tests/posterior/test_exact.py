@@ -111,7 +111,7 @@ def test_draws_match_enumeration(case):
     family, edges, size, seed, constraints = CASES[case]
     variables = len(constraints.required)
     sample = draw(family, variables, edges, size, np.random.default_rng(seed))[1]
-    draws = 40_000 if "slows" in case else 8_000
+    draws = 40_000 if "slows the chains" in case else 8_000
     posterior = sample_dags(sample, constraints, np.random.SeedSequence(0), draws)
     design, target = posterior.design, new_target(posterior.design, constraints)
     assert design.is_curved or family != "tanh"
