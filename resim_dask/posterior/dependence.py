@@ -1,5 +1,6 @@
 """Before any search: which variables are related to another at all, and is any?"""
 
+from functools import partial
 from math import lgamma
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from scipy.special import chdtrc
 
 from resim_dask.data.dataset import Dataset
 from resim_dask.posterior.basis import basis_columns, normal_scores
+from resim_dask.threads import on_threads
 
 # The chance of calling a variable related when it is not.
 _LEVEL = 0.002
@@ -17,7 +19,7 @@ _EVEN_ODDS = 0.03
 _FEW_ROWS, _MOST_BLINDNESS = 10, 0.15
 # The share of each test's level that goes to straight effects; the rest goes to other shapes.
 _STRAIGHT = 0.8
-_SHAPE_COLUMNS = 6
+_SHAPE_COLUMNS, _COLUMNS_AT_ONCE = 6, 300
 
 
 class Dependence(NamedTuple):
@@ -78,6 +80,8 @@ def _any_shape(scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     width = max(min(_SHAPE_COLUMNS, size // 10), 1)
     columns, usable = basis_columns(scores, np.full(variables, width))
     flat = columns.astype(np.float32)
-    squares = _squared_z(flat[chosen].reshape(-1, size), flat.reshape(-1, size))
+    own = flat[chosen].reshape(-1, size)
+    parts = np.array_split(flat.reshape(-1, size), variables * width // _COLUMNS_AT_ONCE + 1)
+    squares = np.hstack(on_threads(partial(_squared_z, own), parts))
     blocks = squares.reshape(-1, width, variables, width).sum(axis=(1, 3))
     return np.asarray(chdtrc(np.outer(usable[chosen], usable), blocks))

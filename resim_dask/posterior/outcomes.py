@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from resim_dask.jit import step
+from resim_dask.posterior.basis import scores_of_levels
 from resim_dask.posterior.design import MAX_VARIABLES, Design, record
 from resim_dask.posterior.logistic import (
     LOGIT,
@@ -48,7 +48,7 @@ def _as_child(codes: np.ndarray, ordered: bool) -> tuple[np.ndarray, np.ndarray]
         codes, return_index=True, return_inverse=True, return_counts=True
     )
     commonest = np.lexsort((first, -counts))
-    scores = ndtri((counts.cumsum() - counts / 2) / len(codes))[commonest[:MOST_LEVELS]]
+    scores = scores_of_levels(counts)[commonest[:MOST_LEVELS]]
     return np.minimum(commonest.argsort()[dense], MOST_LEVELS - 1), scores
 
 
