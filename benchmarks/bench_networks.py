@@ -1,14 +1,14 @@
 """A study of learners on a published network"""
 
 import os
-import resource
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
 
-from benchmarks.harness import Row, duration, resim, seconds, within
+from benchmarks.bench_study import measured
+from benchmarks.harness import Row, resim, within
 
 
 def run() -> Iterator[Row]:
@@ -28,10 +28,7 @@ def run() -> Iterator[Row]:
         path.write_text(yaml.safe_dump(job | {"replicates": 1}))
         resim("run", path, "--store", Path(folder, "first"), "--workers", 1)
         path.write_text(yaml.safe_dump(job))
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        command = "run", path, "--store", Path(folder, "cube"), "--workers", 2
-        taken = seconds(lambda: resim(*command), budget=0, warm=False)
-        used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        used = measured("resim_dask", "run", path, "--store", Path(folder, "cube"), "--workers", 2)
     what = "`resim run`: `fges` and `boss` × 5 penalties × 100 samples of alarm at 1,000 rows"
-    yield within(f"{what}, two workers", taken, 20)
-    yield Row("The same, CPU time of all its processes", duration(used))
+    yield within(f"{what}, two workers", used.seconds, 20)
+    yield within("The same, CPU time of all its processes", used.cpu)

@@ -27,6 +27,8 @@ CELLS = 18 * REPLICATES
 
 class Usage(NamedTuple):
     seconds: float
+    # CPU seconds of all its processes, as last seen. The system's own sum leaves workers out.
+    cpu: float
     # Peak resident bytes: of the driver, and of all its processes together.
     driver: int
     total: int
@@ -36,12 +38,15 @@ class Usage(NamedTuple):
 def measured(module: str, *arguments: object) -> Usage:
     command = [sys.executable, "-m", module, *map(str, arguments)]
     driver = total = 0
+    cpu: dict[int, float] = {}
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
         process = psutil.Popen(command, stdout=output, stderr=output)
         while True:
             with suppress(psutil.NoSuchProcess):
-                sizes = [each.memory_info().rss for each in (process, *process.children(True))]
+                family = process, *process.children(True)
+                cpu |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
+                sizes = [each.memory_info().rss for each in family]
                 driver, total = max(driver, sizes[0]), max(total, sum(sizes))
             with suppress(psutil.TimeoutExpired):
                 code = process.wait(0.25)
@@ -50,7 +55,7 @@ def measured(module: str, *arguments: object) -> Usage:
         output.seek(0)
         if code:
             raise subprocess.SubprocessError(output.read())
-        return Usage(elapsed, driver, total, output.read())
+        return Usage(elapsed, sum(cpu.values()), driver, total, output.read())
 
 
 def paper(folder: Path, replicates: int, workers: int) -> tuple[Usage, Path, Path]:
@@ -96,6 +101,7 @@ def run() -> Iterator[Row]:
         two, job, store = paper(folder, REPLICATES, 2)
         what = f"`resim run paper` ({CELLS:,} cells) on 2 workers, whole process"
         yield ratio(what, two.seconds, "70 causal-learn searches", 70 * causal_learn_search(), 1)
+        yield within("Its CPU time, all processes", two.cpu)
         yield Row("Its memory, all processes", megabytes(two.total), "< 2 GB", two.total < 2e9)
 
         one, _, _ = paper(folder, REPLICATES, 1)
