@@ -72,16 +72,27 @@ class Scratch(NamedTuple):
     strong: Bits
     reached: Bits
     frontier: Bits
+    # Per target, the sources that the phase allows whatever the graph.
+    eligible: Bits
 
 
 @helper
 def new_workspace(nodes: int, word: Word) -> tuple[Best, Scratch]:
-    sets = empty_sets(8, nodes, word)
-    gain, source = np.empty(nodes, np.float64), np.empty(nodes, np.int64)
-    clique, watched = empty_sets(nodes, nodes, word), empty_sets(nodes, nodes, word)
+    room = empty_sets(3 * nodes + 8, nodes, word)
+    clique, watched, eligible = room[:nodes], room[nodes : 2 * nodes], room[2 * nodes : 3 * nodes]
+    gain, source, sets = np.empty(nodes, np.float64), np.empty(nodes, np.int64), room[3 * nodes :]
     best = Best(gain, source, clique, watched, sets[0], sets[1], sets[2], sets[3])
     cliques = np.empty((nodes + SPARE_CLIQUES, sets.shape[1]), type(word))
-    return best, Scratch(cliques, np.empty(nodes, np.int64), sets[4], sets[5], sets[6], sets[7])
+    members = np.empty(nodes, np.int64)
+    return best, Scratch(cliques, members, sets[4], sets[5], sets[6], sets[7], eligible)
+
+
+@inline
+def list_eligible(fit: Fit, scratch: Scratch, limits: Limits, phase: int, target: int) -> None:
+    if phase == CORRELATED or phase == ANY_PAIR:
+        least, found = limits.threshold if phase == CORRELATED else -1.0, scratch.eligible[target]
+        start(fit, target)
+        list_stronger(fit, target, 0, least, found, found)
 
 
 @inline
@@ -98,13 +109,13 @@ def rescore(
 ) -> int:
     """Find the target's best valid operator, and return the work done."""
     best.gain[target] = 0.0
-    start(fit, target)
     if phase != BACKWARD:
         clear(best.watched[target])
-        if not _list_sources(graph, repair, fit, best, scratch, limits, phase, target):
+        if not _list_sources(graph, repair, best, scratch, phase, target):
             discard(best.settled, target)
             return 0
         add(best.settled, target)
+    start(fit, target)
     parents = depth = regress_on(fit, graph.parents[target], 0, 0)
     work = parents * parents + 1
     for index in range(list_cliques(graph, target, scratch.cliques, scratch.members)):
@@ -122,14 +133,7 @@ def rescore(
 
 @inline
 def _list_sources(
-    graph: Pdag,
-    repair: Repair,
-    fit: Fit,
-    best: Best,
-    scratch: Scratch,
-    limits: Limits,
-    phase: int,
-    target: int,
+    graph: Pdag, repair: Repair, best: Best, scratch: Scratch, phase: int, target: int
 ) -> bool:
     """Write the sources that this phase may join to the target; return whether there are any."""
     if has(best.full, target):
@@ -146,8 +150,7 @@ def _list_sources(
                 unite(sources, graph.near[between])
             between = after(graph.near[target], between)
     else:
-        least = limits.threshold if phase == CORRELATED else -1.0
-        list_stronger(fit, target, 0, least, sources, sources)
+        assign(sources, scratch.eligible[target])
     subtract(sources, graph.near[target])
     subtract(sources, repair.banned[target])
     subtract(sources, best.full)

@@ -39,15 +39,12 @@ from resim_dask.learners.candidates import (
     Limits,
     Scratch,
     is_still_valid,
+    list_eligible,
     new_workspace,
     rescore,
 )
 from resim_dask.learners.operators import delete, insert
-from resim_dask.scores.local import (
-    WORK_PER_CALL,
-    Fit,
-    open_fit,
-)
+from resim_dask.scores.local import WORK_PER_CALL, Fit, open_fit
 
 GES_PHASES = np.array([ANY_PAIR, BACKWARD])
 FGES_PHASES = np.array([CORRELATED, BACKWARD, UNSHIELDED, BACKWARD, ANY_PAIR, BACKWARD])
@@ -122,6 +119,7 @@ def _run_phase(
     for node in range(len(best.gain)):
         add(best.stale, node)
         _note_degree(graph, best, limits, node)
+        list_eligible(fit, scratch, limits, phase, node)
     if phase != BACKWARD:
         subtract(best.stale, best.settled)
     steps = 0
