@@ -10,11 +10,9 @@ from pydantic import Field
 from resim_dask.errors import InputError
 from resim_dask.estimators.base import Case, Estimator, Trials, is_invalid
 from resim_dask.estimators.draws import GaussianDrawer
-from resim_dask.graphs.accuracy import adjacencies, arrows, count
-from resim_dask.graphs.marks import is_pag, stacked
+from resim_dask.estimators.tally import Outcome, tally
+from resim_dask.graphs.marks import is_pag
 
-# The model's DAG, the redrawn variables, the relearned graph, and whether that has no extension.
-Outcome = tuple[np.ndarray, np.ndarray, np.ndarray, bool]
 _PAIRS_PER_BATCH = 1 << 22
 
 
@@ -54,7 +52,7 @@ class Resimulation(Estimator):
         outcomes = islice(outcomes, iterations.start - first, None)
         total: list[Trials] = []
         while batch := list(islice(outcomes, _PAIRS_PER_BATCH // case.graph.size + 1)):
-            total = [Trials.join([*total, _tally(batch)]) if total else _tally(batch)]
+            total = [Trials.join([*total, tally(batch)]) if total else tally(batch)]
         return total[0]
 
     def _outcomes(self, case: Case, seeds: list[int]) -> Iterator[Outcome]:
@@ -110,30 +108,3 @@ def _announced(outcomes: Iterator[Outcome], progress: Callable[[int], None]) -> 
     for outcome in outcomes:
         progress(1)
         yield outcome
-
-
-def _tally(outcomes: list[Outcome]) -> Trials:
-    models, chosen, graphs, invalid = zip(*outcomes, strict=True)
-    dags, redrawn, relearned = stacked(models), np.array(chosen), stacked(graphs)
-    learned_arrows = arrows(relearned)
-    scored = scored_pairs(arrows(dags) | learned_arrows, redrawn)
-    return Trials(
-        count(dags, relearned, scored),
-        scored.sum(axis=0),
-        (adjacencies(relearned) & scored).sum(axis=0),
-        (learned_arrows & scored).sum(axis=0),
-        np.array(invalid),
-    )
-
-
-def scored_pairs(either_arrows: np.ndarray, redrawn: np.ndarray) -> np.ndarray:
-    """Per trial, the pairs inside the redrawn set, and between it and any parent of it."""
-    trials, variables = either_arrows.shape[:2]
-    if redrawn.shape[1] == variables:
-        return np.tile(~np.eye(variables, dtype=np.bool_), (trials, 1, 1))
-    trial = np.arange(trials)[:, None]
-    involved = np.logical_or.reduce(either_arrows[trial, :, redrawn], axis=1)
-    involved[trial, redrawn] = True
-    pairs = np.zeros_like(either_arrows)
-    pairs[trial, redrawn] = involved[:, None, :]
-    return adjacencies(pairs) & ~np.eye(variables, dtype=np.bool_)

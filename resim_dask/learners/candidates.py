@@ -89,7 +89,7 @@ def new_workspace(nodes: int, word: Word) -> tuple[Best, Scratch]:
 
 @inline
 def list_eligible(fit: Fit, scratch: Scratch, limits: Limits, phase: int, target: int) -> None:
-    if phase == CORRELATED or phase == ANY_PAIR:
+    if phase != UNSHIELDED and phase != BACKWARD:
         least, found = limits.threshold if phase == CORRELATED else -1.0, scratch.eligible[target]
         start(fit, target)
         list_stronger(fit, target, 0, least, found, found)

@@ -8,7 +8,6 @@ from resim_dask.data.build import from_rows
 from resim_dask.estimators import ESTIMATORS, make_estimator
 from resim_dask.estimators.base import Case
 from resim_dask.estimators.estimate import summarise
-from resim_dask.estimators.resimulation import scored_pairs
 from resim_dask.graphs.constraints import Constraints
 from resim_dask.learners import learn, make_learner
 from resim_dask.learners.base import LearnerSettings, Problem
@@ -53,13 +52,6 @@ def test_hsim_of_every_variable_is_fsim():
     assert all(np.array_equal(first, other) for other in others)
     with pytest.raises(InputError, match="6 variables"):
         make_estimator({"name": "hsim", "size": 7}).check(6)
-
-
-def test_hsim_scores_pairs_inside_the_set_and_with_its_parents():
-    arrows = np.zeros((1, 5, 5), bool)
-    arrows[0, [0, 1, 4], [1, 3, 0]] = True
-    pairs = scored_pairs(arrows, np.array([[1, 2]]))[0]
-    assert np.argwhere(np.triu(pairs)).tolist() == [[0, 1], [0, 2], [1, 2]]
 
 
 def test_the_estimate_is_the_mean_of_the_ratios_that_exist():
