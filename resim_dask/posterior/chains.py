@@ -143,7 +143,11 @@ def _run_leg(walkers: list[Walker], betas: np.ndarray, stride: int) -> _Leg:
     before, steps, some = _work(walkers), len(betas), walkers[0].chain
     children = np.empty((len(walkers), steps, some["nodes"], some["words"]), np.int64)
     heights = np.empty((len(walkers), steps))
-    on_threads(lambda own, *to: sweep(*own, betas, stride, *to), walkers, children, heights)
+
+    def run(at: int) -> None:
+        sweep(walkers[at].target, walkers[at].chain, betas, stride, children[at], heights[at])
+
+    on_threads(run, range(len(walkers)))
     for target, _ in walkers:
         target.share()
     pace = (_work(walkers) - before) / steps

@@ -114,7 +114,8 @@ def _log_likelihood(logit: Logit) -> float:
     for contrast in range(levels):
         for term in range(logit.first[contrast], logit.last[contrast]):
             value = logit.coefficients[coefficient_of(logit, contrast, term)]
-            add_scaled(logit.chance[contrast + 1, :cases], np.float32(value), logit.x[term])
+            single: Any = np.float32(value)
+            add_scaled(logit.chance[contrast + 1, :cases], single, logit.x[term])
             penalty += logit.ridge * value**2 / 2 * (term > 0)
     _fill(top, np.float32(-1e30))
     for level in range(levels):

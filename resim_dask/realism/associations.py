@@ -70,20 +70,25 @@ def associate(rows: Rows, original: np.ndarray | None) -> Associations:
     few = np.sort(np.random.default_rng(0).permutation(len(part))[:_SHAPE_ROWS])
     shapes = standardised(part[few]) * continuous
     kept = ~continuous & (rows.dependence == 0)
+    squares, unfiltered = shapes**2, rows.scores
     measures = (
         lambda: _binned(np.where(kept, part[few], scores[few]), kept, seen[few]),
         lambda: _leading(unfiltered[:_SHAPE_ROWS]) if rows.serial else none,
         lambda: _skew_direction(shapes),
         lambda: _spread_relation(scores[few] * continuous),
     )
-    squares, unfiltered = shapes**2, rows.scores
-    binned, *others = on_threads(lambda measure: measure(), measures)
+    (binned_z, binned), leading_z, skew_z, spread_z = on_threads(
+        lambda measure: measure(), measures
+    )
     return Associations(
         size,
         correlation,
         plain,
-        *binned,
-        *others,
+        binned_z,
+        binned,
+        leading_z,
+        skew_z,
+        spread_z,
         abs((squares * shapes).mean(axis=0)),
         np.log(np.maximum((squares**2).mean(axis=0), 1) / 3) * continuous,
         np.array([tie_share(column) for column in part[few].T]),
