@@ -12,7 +12,7 @@ from resim_dask.posterior.chains import continue_chains, run_chains
 from resim_dask.posterior.choice import choose_design
 from resim_dask.posterior.dependence import find_dependence
 from resim_dask.posterior.design import MAX_VARIABLES, Design
-from resim_dask.posterior.logistic import MOST_CASES
+from resim_dask.posterior.logistic import MOST_CASES, MOST_LEVELS
 from resim_dask.posterior.ridge import SHAPE_ROWS
 from resim_dask.posterior.starts import start_for
 from resim_dask.posterior.state import edges_in, unpacked
@@ -23,6 +23,8 @@ DRAWS = 400
 # In multiplications, so that the draws never depend on the machine's speed: under a tenth of a
 # second. Only dense graphs use it up.
 _BUDGET_PER_VARIABLE = 3.5e8
+# Each level past the fourth, of the column with the most, counts as so many variables.
+_VARIABLES_PER_LEVEL = 3
 # Rows × columns of a design, past which it takes a sample of the rows.
 _MOST_VALUES = 20_000_000
 # How many times a table's gaps are filled afresh.
@@ -70,7 +72,7 @@ def sample_dags(
     """
     check_variables(len(data.names))
     _check_required(data, constraints)
-    rng, budget = np.random.default_rng(seed), _BUDGET_PER_VARIABLE * len(data.names)
+    rng, budget = np.random.default_rng(seed), _budget_of(data)
     # Sorted by name, so that the order of the table's columns changes nothing.
     columns = np.argsort(data.names)
     pairs, back = np.ix_(columns, columns), np.argsort(columns)
@@ -110,6 +112,13 @@ def sample_dags(
     return Posterior(
         dags, nothing, related[back], misfit[back], agreed, notes, design, filled, columns, blind
     )
+
+
+def _budget_of(data: Dataset) -> float:
+    """A categorical variable's logit has slopes for each level, and may take most of the work."""
+    unordered = [column.kind == "categorical" for column in data.columns]
+    levels = min(int(data.level_counts[unordered].max(initial=0)), MOST_LEVELS)
+    return _BUDGET_PER_VARIABLE * (len(data.names) + _VARIABLES_PER_LEVEL * max(levels - 4, 0))
 
 
 def _sorted_sample(data: Dataset, columns: np.ndarray, rng: np.random.Generator) -> Dataset:
