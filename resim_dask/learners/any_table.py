@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from resim_dask.data.dataset import Dataset
-from resim_dask.graphs.bitsets import MANY_WORDS
 from resim_dask.graphs.cpdag import extension
 from resim_dask.learners.greedy_search import GES_PHASES, Rules, search_greedily
 from resim_dask.models.coded import Coded, encode
@@ -26,9 +25,7 @@ def search_table(
     # Columns that determine one another tie exactly. Their names decide, not their places.
     order = np.argsort(data.names)
     coded, places = encode(data, order), np.ix_(order, order)
-    rules = rules._replace(
-        banned=rules.banned[places], required=rules.required[places], word=MANY_WORDS
-    )
+    rules = rules._replace(banned=rules.banned[places], required=rules.required[places])
     gaps = None if data.observed is None else np.isnan(coded.values)
     features = features_of(coded) if gaps is None else _with_gaps(coded, gaps, rules)
     graph = np.empty_like(rules.required)
