@@ -12,7 +12,7 @@ from resim_dask.seeds import stream
 from resim_dask.sources.families import simulate
 
 ROWS = 1000
-# Variables, average degree, and tables of each family. flopsearch takes a minute for the last.
+# Variables, average degree, and tables of each family.
 SIZES = [
     (10, 2, 30),
     *((20, degree, 50) for degree in (2, 4, 8)),

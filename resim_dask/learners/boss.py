@@ -1,4 +1,4 @@
-"""BOSS (Andrews et al. 2023): a search over causal orders, finished by GES."""
+"""BOSS (Andrews et al. 2023): a search over causal orders, finished by GES's two phases."""
 
 from typing import Any, NamedTuple
 
@@ -30,7 +30,6 @@ class Ordered(NamedTuple):
 
 def search_orders(statistics: Any, rules: Rules) -> np.ndarray:
     if type(statistics) is not np.ndarray:
-        rules = rules._replace(phases=GES_PHASES)
         return search_greedily(statistics, rules, _shaken_climbs(statistics, rules))
     state = _unsettled(first_order(statistics, rules.banned, rules.required), rules.required)
     for strictness in _STRICTNESS:
@@ -65,19 +64,20 @@ def _shaken(order: np.ndarray, rules: Rules, rng: np.random.Generator) -> np.nda
         return order
     # Among uncorrelated variables, this changes only what the knowledge demands.
     places = np.ix_(order, order)
-    return order[first_order(np.eye(len(order)), rules.banned[places], rules.required[places])]
+    return order.take(first_order(np.eye(len(order)), rules.banned[places], rules.required[places]))
 
 
 def _unsettled(order: Any, dag: np.ndarray) -> Ordered:
-    return Ordered(order, dag.copy(), np.ones(len(dag), np.bool_))
+    return Ordered(order, dag.copy(), restless=order >= 0)
 
 
 def _climb(statistics: Any, rules: Rules, state: Ordered, threshold: float) -> float:
     """Improve the state in place, and return its cost."""
     limits = rules.banned, rules.required, threshold, rules.max_parents, rules.word
-    left = _MAX_ROUNDS * len(state.order)
+    order, dag, restless = state
+    left = _MAX_ROUNDS * len(order)
     while True:
-        unfinished, cost = improve_order(statistics, *state, *limits)
+        unfinished, cost = improve_order(statistics, order, dag, restless, *limits)
         if not 0 < unfinished < left:
             return cost
         left -= unfinished
@@ -86,4 +86,4 @@ def _climb(statistics: Any, rules: Rules, state: Ordered, threshold: float) -> f
 def build(settings: LearnerSettings, problem: Problem) -> Learner:
     if settings.max_degree is not None:
         raise InputError("boss has no max_degree; leave it out, or use fges or ges")
-    return scored_learner(search_orders, GES_PHASES[1:], settings, problem)
+    return scored_learner(search_orders, GES_PHASES, settings, problem)

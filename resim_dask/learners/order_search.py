@@ -111,10 +111,10 @@ def improve_order(
         settled = True
         for place in range(variables):
             turns[place] = order[place]
-        for node in turns:
-            if restless[node] and work < WORK_PER_CALL:
-                restless[node], settled, tried = False, False, tried + 1
-                effort = _move(fit, search, order, restless, node)
+        for mover in turns:
+            if restless[mover] and work < WORK_PER_CALL:
+                restless[mover], settled, tried = False, False, tried + 1
+                effort = _move(fit, search, order, restless, int(mover))
                 work += effort * variables * relative_cost(fit)
     total = 0.0
     for child in range(variables):
