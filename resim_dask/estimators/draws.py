@@ -41,6 +41,13 @@ class GaussianDrawer:
 
 @kernel
 def draw_correlation(
+    graph: np.ndarray, correlation: np.ndarray, size: int, kept: int, structural: bool, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return drawn_correlation(graph, correlation, size, kept, structural, seed)
+
+
+@helper
+def drawn_correlation(
     graph: np.ndarray,
     correlation: np.ndarray,
     size: int,

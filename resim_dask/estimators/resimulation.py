@@ -10,6 +10,7 @@ from pydantic import Field
 from resim_dask.errors import InputError
 from resim_dask.estimators.base import Case, Estimator, Trials, is_invalid
 from resim_dask.estimators.draws import GaussianDrawer
+from resim_dask.estimators.small_tables import rules_if_small, small_outcomes
 from resim_dask.estimators.tally import Outcome, tally
 from resim_dask.graphs.marks import is_pag
 
@@ -64,6 +65,9 @@ class Resimulation(Estimator):
             yield from pag_outcomes(case, count, seeds)
             return
         if data.is_continuous and data.observed is None:
+            if rules := rules_if_small(case):
+                yield from small_outcomes(case, rules, count, chained, seeds)
+                return
             draw = GaussianDrawer(data, needs_rows=not learner.compiled).draw
         else:
             from resim_dask.estimators.table_draws import TableDrawer

@@ -64,7 +64,7 @@ class Rules(NamedTuple):
 
 def search_greedily(statistics: Any, rules: Rules, start: np.ndarray | None = None) -> np.ndarray:
     graph = (rules.required if start is None else start).copy()
-    while (finished := run_phases(statistics, graph, *rules)) < len(rules.phases):
+    while (finished := int(run_phases(statistics, graph, *rules))) < len(rules.phases):
         rules = rules._replace(phases=rules.phases[finished:])
     return graph
 
@@ -80,8 +80,9 @@ def run_phases(
     max_degree: int,
     max_parents: int,
     word: Word,
-) -> int:
-    """Improve the CPDAG in `matrix`, and return the number of phases that were finished."""
+) -> float:
+    """Improve the CPDAG in `matrix`, and return the number of phases that were finished: a float,
+    as from any kernel that is called by its address."""
     nodes = len(matrix)
     graph, repair = pdag_from_matrix(matrix, word), new_repair(banned, word)
     fit = open_fit(statistics)
@@ -100,7 +101,7 @@ def run_phases(
             backward_is_done = phase == BACKWARD or (backward_is_done and steps == 0)
         finished += work < WORK_PER_CALL
     write_matrix(graph, matrix)
-    return finished
+    return float(finished)
 
 
 @step
