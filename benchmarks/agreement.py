@@ -1,4 +1,4 @@
-"""`python -m benchmarks.agreement [ges|boss|tune]`: the accuracy figures of docs/methods.md."""
+"""`python -m benchmarks.agreement [ges|boss|tune]`: figures of docs/benchmarks.md."""
 
 import sys
 from itertools import cycle, islice, product

@@ -19,7 +19,7 @@ from resim_dask.graphs.causes import is_valid
 from resim_dask.sources.families import draw
 from resim_dask.sources.messy import RECIPES, draw_world
 
-SEED = 20_270_105
+SEED = 20_270_204
 FAMILIES = [
     *("linear", "sine", "signed", "weak", "tanh", "non-gaussian", "interaction", "quadratic"),
     *("distorted", "binary", "ordinal", "categorical", "mixed", "signed-gaps", "mixed-gaps"),
@@ -28,7 +28,7 @@ FAMILIES = [
 
 def simulated():
     for family in FAMILIES:
-        for replicate in range(12):
+        for replicate in range(30):
             rng = np.random.default_rng([SEED, FAMILIES.index(family), replicate])
             yield family, *draw(family, 20, 20, (100, 300, 900)[replicate % 3], rng)
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from resim_dask import estimate_accuracy
+from resim_dask.errors import InputError
 from resim_dask.graphs.accuracy import MEASURES, count_against, scores
 
 METHODS = ("posterior", "posterior-ideal", "fsim", "bootstrap")
@@ -73,10 +74,14 @@ def show(title, table):
 
 def judge_all(cases, **options):
     """From (group, name, table, arrows) to the two frames of `judge`, stacked and labelled."""
-    judged = [
-        [frame.assign(group=group, name=name) for frame in judge(table, arrows, **options)]
-        for group, name, table, arrows in cases
-    ]
+    judged = []
+    for group, name, table, arrows in cases:
+        try:
+            frames = judge(table, arrows, **options)
+        except InputError as refusal:
+            print(f"{name} is refused: {refusal}")
+        else:
+            judged.append([frame.assign(group=group, name=name) for frame in frames])
     return [pd.concat(frames, ignore_index=True) for frames in zip(*judged, strict=True)]
 
 
@@ -100,14 +105,10 @@ def main():
     parser.add_argument("folder")
     parser.add_argument("--learners", nargs="+", default=["fges", "boss", "pc"])
     parser.add_argument("--iterations", type=int, help="of fsim and bootstrap")
-    parser.add_argument("--apart", nargs="+", default=[], help="tables to report on their own too")
     options = parser.parse_args()
     for learner in options.learners:
         cases = tables_in(options.folder)
-        frames = judge_all(cases, learner=learner, iterations=options.iterations, workers=1)
-        report(learner, *frames)
-        if options.apart:
-            report(f"{learner}, apart", *(own[own["name"].isin(options.apart)] for own in frames))
+        report(learner, *judge_all(cases, learner=learner, iterations=options.iterations))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 # How far each estimate is from the truth, by family. `python -m benchmarks.trust_families trust.zarr`
 # turns the cube into the tables of docs/trust.md.
 study: resimulation
-seed: 7
+seed: 8
 replicates: 10
 iterations: 100
 learner: {name: fges, penalty: 2}

@@ -46,6 +46,7 @@ class IdealPosterior(Estimator):
     """Takes the model at its word: no hidden cause, independent rows, exact measurement."""
 
     name: str = "posterior-ideal"
+    numerics_version: ClassVar[int] = 2
     iterates: ClassVar[bool] = False
     splits: ClassVar[bool] = False
 
@@ -74,7 +75,7 @@ class PosteriorEstimator(IdealPosterior):
     """Allows for what goes wrong in real data."""
 
     name: str = "posterior"
-    numerics_version: ClassVar[int] = 2
+    numerics_version: ClassVar[int] = 3
 
     def believe(
         self, data: Dataset, constraints: Constraints, seed: np.random.SeedSequence

@@ -25,7 +25,7 @@ LEARNERS = {
     "direct-lingam": "causal_learn:build_direct_lingam",
 }
 # Raised when a learner's graphs change, so that no store mixes the two. The others are at 1.
-NUMERICS_VERSIONS = {"boss": 2}
+NUMERICS_VERSIONS = {"boss": 2, "posterior": 2}
 
 
 def resolve(learner: Any, **options: Any) -> tuple[LearnerSettings, Callable[..., Any] | None]:
