@@ -85,7 +85,7 @@ def test_cells_of_a_learners_earlier_version_are_refused_until_redone(run, monke
     run(asked(30))
     monkeypatch.setitem(NUMERICS_VERSIONS, "boss", 2)
     run(asked(40))
-    with pytest.raises(InputError, match=r"learner boss: the store has 1, .* --redo boss"):
+    with pytest.raises(InputError, match=r"boss at numerics version 1, .* --redo boss"):
         run(asked(30, 40))
     assert len(Plan.make(load_study(asked(30, 40)), Location("s"), ["boss"]).discarded) == 4
     run(asked(30, 40), redo=["boss"])

@@ -167,6 +167,8 @@ def _merged_identity(
             if field in identity:
                 unrecorded[_within(old)] = False
             old = {"value": 1} if unrecorded[_within(own)].any() else old
+            if filled[_within(own)].any() and old["value"] != value:
+                raise _other_numerics(location, _edited(field) or field, old["value"], value)
         if filled[_within(own)].any() and (found := _changes(field, old["value"], value)):
             changes += found
             edited.append(_edited(field))
@@ -191,13 +193,16 @@ def _numerics(
         # Format 1 recorded none for a method, and all were at 1.
         old = identity.get(field(label), {"value": 1})
         if (new := fields.get(field(label), old)) != old:
-            raise InputError(
-                f"{location} holds cells of {label} at numerics version {old['value']}, and this "
-                f"release computes other values (version {new['value']}). Leave {label} out of "
-                "the job, give the job another store, or compute those cells again with "
-                f"--redo {shlex.quote(label)}"
-            )
+            raise _other_numerics(location, label, old["value"], new["value"])
     return fields
+
+
+def _other_numerics(location: Location, label: str, old: int, new: int) -> InputError:
+    return InputError(
+        f"{location} holds cells of {label} at numerics version {old}, and this release computes "
+        f"other values (version {new}). Leave {label} out of the job, give the job another store, "
+        f"or compute those cells again with --redo {shlex.quote(label)}"
+    )
 
 
 def _changes(field: str, old: Any, new: Any) -> list[str]:
