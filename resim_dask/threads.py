@@ -1,6 +1,7 @@
 """Independent pieces of one computation, on all cores unless those are given out already."""
 
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -49,6 +50,22 @@ def one_blas_thread() -> Iterator[None]:
             _blas_users -= 1
             if not _blas_users:
                 _blas_limit.close()
+
+
+@contextmanager
+def ctrl_c_delayed() -> Iterator[None]:
+    """Until the end of the block, for libraries that an interruption would leave broken."""
+    handler, heard = signal.getsignal(signal.SIGINT), []
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *where: heard.append(where))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if heard:
+            handler(*heard[0])
 
 
 @one_blas_thread()

@@ -1,3 +1,4 @@
+import signal
 import threading
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from resim_dask.sweep.cluster.attempts import attempts
-from resim_dask.threads import cores, on_threads, using_threads
+from resim_dask.threads import cores, ctrl_c_delayed, on_threads, using_threads
 
 
 def blas_threads():
@@ -38,3 +39,11 @@ def test_a_workers_item_stays_on_its_thread():
     with using_threads(4):
         assert next(attempts(produce, None, [0])).value == [threading.get_ident()] * 4
         assert cores() == 4
+
+
+def test_ctrl_c_comes_when_the_block_is_over():
+    before, reached = signal.signal(signal.SIGINT, signal.default_int_handler), []
+    with pytest.raises(KeyboardInterrupt), ctrl_c_delayed():
+        signal.raise_signal(signal.SIGINT)
+        reached.append(True)
+    assert reached and signal.signal(signal.SIGINT, before) is signal.default_int_handler

@@ -65,6 +65,7 @@ def _started(*arguments, **options):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        process_group=0,
         **options,
     ) as process:
         try:

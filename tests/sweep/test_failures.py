@@ -156,8 +156,10 @@ def test_during_a_run_readers_see_whole_cells_writers_are_refused_and_ctrl_c_kee
         children, before = process.children(recursive=True), count_done(store)
         # Python's own helper ends only on seeing the driver gone.
         trackers = [child for child in children if "resource_tracker" in " ".join(child.cmdline())]
-        driver.send_signal(signal.SIGINT)
+        # As from a terminal: the workers get it too.
+        os.killpg(driver.pid, signal.SIGINT)
         driver.wait(20)
+        assert "Dask Worker process" not in driver.stderr.read()
     wait_until(lambda: gone(trackers), 10)
     assert children and gone(children)
     assert before <= count_done(store) < 2400

@@ -16,6 +16,7 @@ from distributed import Client, LocalCluster, Security
 from distributed.proctitle import enable_proctitle_on_children
 
 from resim_dask.errors import InputError
+from resim_dask.threads import ctrl_c_delayed
 
 _MOST_LOCAL_WORKERS = max(64, 4 * CPU_COUNT)
 _CONNECT_SECONDS = 10.0
@@ -33,6 +34,8 @@ _LOCAL_SETTINGS = {
 # For a worker's own process. Its imports make millions of objects and no garbage, which Python
 # would scan as it starts and again as it exits.
 _RARE_COLLECTIONS = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze)"
+# A terminal or a notebook interrupts the workers too, but it is for the driver to stop them.
+_NO_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 @contextmanager
@@ -81,22 +84,27 @@ def local_client(
         dask.config.set(_LOCAL_SETTINGS),
         _main_not_rerun(),
         _environment_kept(processes),
-        LocalCluster(
-            n_workers=0,
-            threads_per_worker=1,
-            processes=processes,
-            protocol="tls://" if encrypted else "tcp://",
-            security=security,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address=None,
-            scheduler_kwargs={"dashboard": dashboard},
-            memory_limit=None,
-            preload=[_RARE_COLLECTIONS] if processes else [],
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster, set_as_default=False, direct_to_workers=True) as client,
+        ExitStack() as stack,
     ):
+        # Dask cannot close a cluster that is half started, and tries for ten seconds.
+        with ctrl_c_delayed():
+            cluster = LocalCluster(
+                n_workers=0,
+                threads_per_worker=1,
+                processes=processes,
+                protocol="tls://" if encrypted else "tcp://",
+                security=security,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address=None,
+                scheduler_kwargs={"dashboard": dashboard},
+                memory_limit=None,
+                preload=[_RARE_COLLECTIONS, _NO_CTRL_C] if processes else [],
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(cluster)
+            client = Client(cluster, set_as_default=False, direct_to_workers=True)
+            stack.enter_context(client)
         cluster.scale(workers or CPU_COUNT)
         meanwhile()
         cluster.sync(asyncio.wait_for, cluster, None)
