@@ -1,8 +1,11 @@
 """How every kernel is compiled. linking.py makes its machine code, and kernel_cache.py keeps it."""
 
 import gc
+import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from traceback import walk_stack
 from typing import Any, TypeVar, cast
 
 import numba
@@ -23,7 +26,7 @@ def kernel(function: F) -> F:
     """Compile a function that Python calls, and cache it on disk."""
     dispatcher = _dispatcher(function)
     cache = dispatcher._cache = KernelCache(dispatcher)
-    dispatcher.compile = _compiler_on()(cache.turn()(dispatcher.compile))
+    dispatcher.compile = _interruptible()(_compiler_on()(cache.turn()(dispatcher.compile)))
     return cast(F, dispatcher)
 
 
@@ -74,6 +77,30 @@ def _compiling_quickly() -> Iterator[None]:
         finally:
             if collecting:
                 gc.enable()
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Ctrl-C would be lost in LLVM's calls back to Python, so there it waits for the kernel."""
+    usual, held = signal.getsignal(signal.SIGINT), []
+    if not callable(usual) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def handle(number: int, frame: Any) -> None:
+        modules = (each.f_globals.get("__name__", "") for each, _ in walk_stack(frame))
+        if any(module.startswith("llvmlite.binding") for module in modules):
+            held.append(frame)
+        else:
+            usual(number, frame)
+
+    signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if held:
+            usual(signal.SIGINT, held[0])
 
 
 @contextmanager

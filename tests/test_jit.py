@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from types import ModuleType
@@ -146,3 +147,19 @@ def test_a_failed_compilation_frees_its_lock(total, tmp_path):
         total("pair.first", "pair.third")
     for lock in tmp_path.glob("*.lock"):
         FileLock(lock, timeout=0).acquire()
+
+
+def test_ctrl_c_is_heard_while_llvm_makes_machine_code(total, monkeypatch):
+    def interrupted(library, code):
+        signal.raise_signal(signal.SIGINT)
+        vars(library)["_compiled_object"] = code
+
+    made = property(
+        lambda library: vars(library).get("_compiled_object"),
+        lambda library, code: code and interrupted(library, code),
+    )
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(kernel_cache.linking.Library, "_compiled_object", made, raising=False)
+        total("10_000", "20_000")
+    assert total("10_000", "20_000") == (21_111, True)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

@@ -14,6 +14,8 @@ from resim_dask.learners import LEARNERS, make_learner, resolve
 from resim_dask.learners.base import Learner, Problem
 from resim_dask.learners.checked import first_graph
 
+_HASHABLE = int | float | str | None
+
 
 def learn_graph(
     data: Any,
@@ -47,7 +49,7 @@ def learn_graph(
         notes += kind_notes(sample)
     options = (penalty, max_degree, alpha)
     plain = knowledge is None and isinstance(learner, str) and learner in LEARNERS
-    if plain and all(isinstance(option, int | float | str | None) for option in options):
+    if plain and all(isinstance(option, _HASHABLE) for option in options):
         ready = _plain_learner(learner, *options, sample.columns, sample.size)
     else:
         ready = _learner(learner, *options, Problem(sample.columns, sample.size, constraints))
