@@ -17,6 +17,8 @@ from resim_dask.learners.base import DEFAULT_PENALTY, Learner, LearnerSettings, 
 from resim_dask.wording import listed
 
 DEFAULT_ALPHA = 0.05
+# One search by PC takes seconds for 100 variables, and most of a minute for 200.
+_MOST_VARIABLES = 500
 Algorithm = Callable[[Dataset, Any, Constraints], np.ndarray]
 _BDEU: dict[str, Any] = {"score_func": "local_score_BDeu"}
 _SHUFFLING = threading.Lock()
@@ -100,6 +102,11 @@ def _adapt(
     for option in sorted(given.keys() - default.keys()):
         takes = f"it takes only {', '.join(default)}" if default else "it takes no options"
         raise InputError(f"{settings.name} has no {option}; {takes}")
+    if len(problem.names) > _MOST_VARIABLES:
+        raise InputError(
+            f"{settings.name} takes at most {_MOST_VARIABLES} variables, not "
+            f"{len(problem.names):,}; keep those that matter, or use fges, ges or boss"
+        )
     if problem.size <= len(problem.names) + 1:
         raise InputError(
             f"{settings.name} cannot bound the parents, so it needs more rows than the "

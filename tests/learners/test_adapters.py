@@ -106,6 +106,13 @@ def test_too_few_rows_are_refused(collider):
         learn_graph(collider.head(3), "pc")
 
 
+@pytest.mark.parametrize("name", [*ADAPTED, "fci"])
+def test_too_many_columns_are_refused(name):
+    columns = continuous_columns(tuple(map(str, range(501))))
+    with pytest.raises(InputError, match=f"{name} takes at most 500 variables, not 501"):
+        make_learner(resolve(name)[0], Problem(columns, 1000, Constraints.none(501)))
+
+
 @pytest.mark.parametrize(("name", "repeats"), [("pc", 25), ("direct-lingam", 4)])
 def test_random_knowledge_is_obeyed_without_a_cycle(name, repeats):
     for seed in range(repeats):
