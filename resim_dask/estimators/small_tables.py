@@ -19,8 +19,8 @@ from resim_dask.learners.ges import ScoredSearch
 from resim_dask.learners.greedy_search import GES_PHASES, Rules, run_phases, search_greedily
 from resim_dask.posterior.by_address import address_of, call_at
 
-# Between these, Python can show progress and see a Ctrl-C.
-_SEEDS_PER_CALL = 100
+# Iterations × variables². Between calls, Python can show progress and see a Ctrl-C.
+_CELLS_PER_CALL = 40_000
 
 
 def rules_if_small(case: Case) -> Rules | None:
@@ -37,8 +37,9 @@ def small_outcomes(
 ) -> Iterator[Outcome]:
     graph, correlation = case.graph.copy(), case.sample.correlation.copy()
     limits = rules.banned.copy(), rules.required.copy(), *rules[3:]
-    for first in range(0, len(seeds), _SEEDS_PER_CALL):
-        some = np.array(seeds[first : first + _SEEDS_PER_CALL])
+    at_once = min(_CELLS_PER_CALL // graph.size, 100)
+    for first in range(0, len(seeds), at_once):
+        some = np.array(seeds[first : first + at_once])
         dags, graphs = np.empty((2, len(some), *graph.shape), np.bool_)
         redrawn = np.empty((len(some), count), np.int64)
         model, found = (graph, correlation, case.sample.size, chained), (dags, redrawn, graphs)
