@@ -75,17 +75,20 @@ def from_rows(rows: np.ndarray) -> Dataset:
     return Dataset(continuous_columns(default_names(rows.shape[1])), len(rows), rows)
 
 
-def check_size(rows: int, variables: int, most: int = MAX_VARIABLES) -> None:
+def check_size(rows: int, variables: int, most: int = MAX_VARIABLES, advise: bool = True) -> None:
+    """The advice is for a table of the user's, not for one that is to be simulated."""
     if variables > most:
-        raise InputError(
-            f"{variables:,} variables are more than the limit of {most:,}; keep those "
-            "that matter, or transpose the table if its rows are the variables"
-        )
-    if rows * variables > MAX_CELLS:
-        raise InputError(
+        fault = f"{variables:,} variables are more than the limit of {most:,}"
+        advice = "keep those that matter, or transpose the table if its rows are the variables"
+    elif rows * variables > MAX_CELLS:
+        fault = (
             f"about {rows:,} rows of {variables:,} variables are more than the limit of "
-            f"{MAX_CELLS:,} values; take a sample of the rows, or give their covariance matrix"
+            f"{MAX_CELLS:,} values"
         )
+        advice = "take a sample of the rows, or give their covariance matrix"
+    else:
+        return
+    raise InputError(f"{fault}; {advice}" if advise else fault)
 
 
 def _plain_rows(data: Any) -> tuple[tuple[str, ...], np.ndarray] | None:

@@ -91,7 +91,7 @@ def read_network(path: Path) -> Network:
 
 def _discrete(text: str) -> list[Node]:
     # Before pgmpy, which takes seconds over thousands of variables.
-    check_size(0, len(re.findall(r"(?m)^\s*variable\s", text)))
+    check_size(0, len(re.findall(r"(?m)^\s*variable\s", text)), advise=False)
     from pgmpy.readwrite import BIFReader
 
     # The reader overlooks a block unless a line ends with it.
@@ -113,7 +113,7 @@ def _discrete(text: str) -> list[Node]:
 
 def _gaussian(text: str) -> list[Node]:
     read: dict[str, Any] = json.loads(text)
-    check_size(0, len(read["nodes"]))
+    check_size(0, len(read["nodes"]), advise=False)
     nodes, tails = [], defaultdict(set)
     for tail, head in read["arcs"]:
         tails[head].add(tail)

@@ -62,7 +62,7 @@ class FromFamily(Simulation):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        check_size(self.samples, self.variables)
+        check_size(self.samples, self.variables, advise=False)
         if self.edges > (pairs := math.comb(self.variables, 2)):
             raise ValueError(
                 f"edges is {self.edges}, but {self.variables} variables have only {pairs} pairs"
@@ -84,7 +84,7 @@ class FromGenerator(Simulation):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        check_size(self.samples, 2)
+        check_size(self.samples, 2, advise=False)
         for key, value in (self.model_extra or {}).items():
             if key in _TAKEN or not key.isidentifier() or key.startswith("_"):
                 raise ValueError(f"{key} cannot name a coordinate of the cube; rename this option")
@@ -136,7 +136,7 @@ class Sources:
             if (name := simulation.network) not in self.networks:
                 self.networks[name] = read_network(folder / Path(name).expanduser())
             dag = self.networks[name].dag
-            check_size(simulation.samples, len(dag))
+            check_size(simulation.samples, len(dag), advise=False)
             return settings | {"variables": len(dag), "edges": int(dag.sum()), "graph": None}
         if isinstance(simulation, FromGenerator):
             if (name := simulation.generator) not in self.generators:

@@ -128,7 +128,7 @@ def test_a_malformed_network_is_named(name, text, cause, tmp_path):
 )
 def test_too_large_a_network_is_refused_before_it_is_parsed(name, text, tmp_path):
     (tmp_path / name).write_text(text)
-    with pytest.raises(InputError, match=r"2,001 .*limit"):
+    with pytest.raises(InputError, match=r"2,001 .*limit of 2,000$"):
         read_network(tmp_path / name)
 
 
