@@ -63,6 +63,7 @@ class Install:
 def _write_inputs(folder: Path) -> None:
     load_wine(as_frame=True).data.to_csv(folder / "wine.csv", index=False)
     mixed = load_diabetes(as_frame=True, scaled=False).frame
+    mixed.drop(columns=["sex", "s4"]).to_csv(folder / "diabetes.csv", index=False)
     mixed["s4"] = pd.qcut(mixed["s4"], 3, labels=["north", "south", "west"])
     gaps = np.random.default_rng(0).random(mixed.shape) < 0.03
     mixed.mask(gaps).to_csv(folder / "mixed.csv", index=False)
@@ -95,8 +96,10 @@ def run():
         # The earlier release takes no such table, so its time is the one above.
         first[0] = Install(HERE, folder, "mixed").seconds(mixed)
         yield _share("First `estimate`, mixed with gaps, 442 × 11", first, 1, "continuous, before,")
-        again = _in_turns([(ours, estimate), (ours, IMPORTS)], 3 * ROUNDS)
-        yield _share("`estimate` again", again, 1.5, "`import pandas, numba`")
+        for table in "diabetes", "wine":
+            runs = [(ours, [*RESIM, "estimate", f"{table}.csv"]), (ours, IMPORTS)]
+            what = f"`estimate` again, {table}"
+            yield _share(what, _in_turns(runs, 7), 1.5, "`import pandas, numba`")
         commands = {f"`{each.split(' --store')[0]}`": RESIM + each.split() for each in COMMANDS}
         for name, arguments in (commands | {"`learn_graph` from Python": LEARN}).items():
             runs = [(install, arguments) for install in both]
