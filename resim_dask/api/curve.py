@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,7 @@ from resim_dask.settings import Settings
 from resim_dask.sweep.spread import Work, spread
 
 ITERATIONS = 100
+_FEWEST_ROWS = 10
 # Longer tables are simulated only if they are asked for.
 _LONG = 50_000
 # Added to both sides of a ratio of scores, which would otherwise be wild near 0.
@@ -36,7 +37,7 @@ _CUSHION = 0.1
 
 
 class _Curve(Settings):
-    sizes: list[Annotated[int, Field(ge=10)]] = Field(min_length=1, max_length=100)
+    sizes: list[int] = Field(min_length=1, max_length=100)
     iterations: int = Field(ge=1, le=100_000)
     seed: int = Field(ge=0)
 
@@ -80,7 +81,10 @@ def accuracy_curve(
 
 
 def check_sizes(sizes: Any, iterations: int, seed: int) -> list[int]:
-    return _Curve.parse({"sizes": several(sizes), "iterations": iterations, "seed": seed}).sizes
+    asked = _Curve.parse({"sizes": several(sizes), "iterations": iterations, "seed": seed}).sizes
+    if min(asked) < _FEWEST_ROWS:
+        raise InputError(f"--curve takes sizes of at least {_FEWEST_ROWS} rows, not {min(asked)}")
+    return asked
 
 
 class Curve:

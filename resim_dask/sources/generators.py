@@ -34,7 +34,7 @@ def as_world(returned: Any, samples: int) -> World:
             f"the DataFrame has {len(frame):,} rows and {len(names):,} columns; it needs the "
             f"{samples:,} rows that `samples` asks for, and 2 or more columns"
         )
-    check_size(*frame.shape, advise=False)
+    check_size(len(frame), frame.shape[1], advise=False)
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"more than one column is called {listed(repeated)}")
     columns, values = zip(*(_column(str(name), own) for name, own in frame.items()), strict=True)

@@ -99,7 +99,7 @@ def test_saved_graphs_can_be_given_back(resim, tmp_path):
         (["t.csv", "--knowledge", "t.csv"], "t.csv: line 1"),
         (["t.csv", "--graph", "t.csv"], "is not a graph"),
         (["t.csv", "--graph-convention", "causal-learn"], "--graph, which is not given"),
-        (["t.csv", "--curve", "0"], "greater than or equal to 10"),
+        (["t.csv", "--curve", "0"], "--curve takes sizes of at least 10"),
         (["t.csv", "--sheet", "x"], "no sheets"),
         (["t.csv", "--save-graph", "t.csv"], "one of the inputs"),
         (["t.csv", "--save-graph", "g.jpg"], ".dot"),

@@ -11,6 +11,7 @@ from resim_dask.api.inputs import prepare
 from resim_dask.data import order
 from resim_dask.data.advice import advise
 from resim_dask.data.build import as_dataset
+from resim_dask.threads import using_threads
 
 SIZE = 300
 
@@ -216,7 +217,8 @@ def test_long_columns_are_checked_on_threads_with_the_same_result(frame, rng, mo
     frame.loc[5, "a"] = -999
     alone, _, notes = prepare(frame)
     monkeypatch.setattr("resim_dask.data.screen._LONG", 10)
-    threaded, _, again = prepare(frame)
+    with using_threads(3):
+        threaded, _, again = prepare(frame)
     assert again == notes and "'who', 'what'" in notes[0] and "-999" in notes[1]
     assert threaded.columns == alone.columns
     np.testing.assert_array_equal(threaded.rows, alone.rows)
