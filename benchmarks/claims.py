@@ -57,8 +57,8 @@ def learner(folder=None):
 
 def causes():
     claims, recipes = [], list(RECIPES)
-    for replicate in range(150):
-        rng = np.random.default_rng([SEED, replicate])
+    for replicate in range(300):
+        rng = np.random.default_rng([SEED + 1, replicate])
         world = draw_world(recipes[replicate % len(recipes)], 12, 15, 500, rng)
         result = estimate_accuracy(world.data, methods="posterior", progress=False)
         names = world.data.names

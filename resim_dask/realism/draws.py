@@ -26,7 +26,7 @@ _UNCORRECTED = 0.12
 # edge has this further chance of being one.
 _WARY, _MIMICKED = 0.1, 0.12
 # Hidden causes act on many pairs of a table or on few: the correlation between pairs in that.
-_HIDDEN_TOGETHER = 0.5
+_HIDDEN_TOGETHER = 0.85
 _PAIRS_AT_ONCE, _CELLS_AT_ONCE = 2_000, 3_000_000
 
 
