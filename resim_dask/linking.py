@@ -63,7 +63,8 @@ class Library(JITCodeLibrary):
         for each in _definitions(module):
             if each.name not in own:
                 # LLVM may then drop what nothing uses, down to the fields of an array passed.
-                each.linkage = "internal" if each.is_function else "linkonce_odr"
+                # Not "internal": the loader would offer that trimmed copy to others by its name.
+                each.linkage = "private" if each.is_function else "linkonce_odr"
 
 
 @contextmanager

@@ -134,6 +134,20 @@ def test_a_users_function_can_link_what_our_kernels_compiled(total):
     assert numba.njit(lambda size: np.zeros(size).sum() + len(np.empty(size)))(3) == 3
 
 
+def test_a_users_function_does_not_get_a_kernels_trimmed_copy_of_a_shared_routine(total):
+    import numba
+
+    from resim_dask.jit import helper, kernel
+
+    # Too long to be inlined. In the kernel it loses the argument that it does not use.
+    lines = "".join(f"    if x % {n} == 0: x = x // {n} + y\n" for n in range(2, 60))
+    exec(f"def long(unused, x, y):\n{lines}    return x", scope := {"__name__": "routines"})
+    shared = helper(scope["long"])
+    ours = kernel(lambda x, y: shared(x, x, y) + shared(y, y, x))(1000, 7)
+    assert ours == scope["long"](0, 1000, 7) + scope["long"](0, 7, 1000)
+    assert numba.njit(lambda u, x, y: shared(u, x, y))(5, 1000, 7) == scope["long"](5, 1000, 7)
+
+
 def test_a_kernel_from_the_cache_can_be_called_by_a_new_one(total):
     from resim_dask.jit import kernel
 
@@ -149,7 +163,11 @@ def test_a_failed_compilation_frees_its_lock(total, tmp_path):
         FileLock(lock, timeout=0).acquire()
 
 
-def test_ctrl_c_is_heard_while_llvm_makes_machine_code(total, monkeypatch):
+def test_ctrl_c_is_heard_while_llvm_makes_machine_code(total, monkeypatch, request):
+    # A test run in the background begins with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def interrupted(library, code):
         signal.raise_signal(signal.SIGINT)
         vars(library)["_compiled_object"] = code
