@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import time
 import urllib.request
 
 import pytest
@@ -103,6 +104,14 @@ def test_the_idle_timeout_removes_a_killed_drivers_cluster(kubernetes, tmp_path)
         driver.kill()
     assert kubernetes.resources()
     assert_right(run_study(toy.but(pause=0), store), toy)
+
+    def is_gone():
+        # At times the operator finishes its own deletion only when the cluster next changes.
+        note = f"looked-at={time.time()}"
+        kubernetes.kubectl("annotate", "daskclusters", "--all", "--overwrite", note, check=False)
+        return not kubernetes.resources()
+
+    wait_until(is_gone, 90, explain=kubernetes.resources)
 
 
 @pytest.mark.parametrize(
