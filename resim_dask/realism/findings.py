@@ -22,9 +22,8 @@ def findings_of(
     if arrows.any(axis=(1, 2)).mean() < 0.5 or not pairs.any():
         return
     forward, joined = np.divide(edge_counts(arrows), len(arrows))
-    if pairs.sum() >= 3 and confounded.sum(axis=0, dtype=np.int16)[pairs].mean() > _WIDELY * len(
-        arrows
-    ):
+    hidden = confounded.sum(axis=0, dtype=np.int16)
+    if pairs.sum() >= 3 and hidden[pairs].mean() > _WIDELY * len(arrows):
         yield (
             "A hidden cause, such as a batch or a condition, may act on many columns at once. "
             "If it was recorded, add it as a column or name it with --group."

@@ -57,7 +57,7 @@ def _named_groups(data: Dataset, scores: np.ndarray) -> tuple[str | None, np.nda
     A discrete column is one only in a panel. Elsewhere its levels may be causes like any other.
     """
     assert data.rows is not None
-    found = []
+    found, seen = [], ~np.isnan(data.rows)
     for at, (column, values) in enumerate(zip(data.columns, data.rows.T, strict=True)):
         if 0 < len(column.levels) < _LEAST_GROUPS or (values != values.round()).any():
             continue
@@ -70,7 +70,7 @@ def _named_groups(data: Dataset, scores: np.ndarray) -> tuple[str | None, np.nda
                 continue
             waves = np.cos(np.pi * np.outer(groups / len(labels), np.arange(len(labels) // 3)[:8]))
             others = others - waves @ np.linalg.lstsq(waves, others)[0]
-        shared, sureness = _shared(others, groups, np.delete(~np.isnan(data.rows), at, axis=1))
+        shared, sureness = _shared(others, groups, np.delete(seen, at, axis=1))
         telling = np.count_nonzero((shared > _NOTABLE) & (sureness > _SURE))
         if telling >= max(2, others.shape[1] / 3):
             found.append((shared.clip(0).sum(), column.name, groups))
